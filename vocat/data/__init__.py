@@ -1,0 +1,1 @@
+"""Photographs, data set readers, splits, downloads and the demo sets."""

@@ -1,0 +1,188 @@
+"""What every reader returns: a data set with three splits."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vocat.runtime.errors import InputError
+
+SPLITS = ("train", "val", "test")
+MAX_CLASSES = 1000
+_SPLIT_WORDS = {
+    "train": "train", "training": "train", "test": "test", "testing": "test",
+    "val": "val", "valid": "val", "validation": "val", "dev": "val",
+}  # fmt: skip
+
+
+class Box(NamedTuple):
+    """An object, in the upright photograph's pixels, counted from 0."""
+
+    name: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    difficult: bool = False
+
+
+@dataclass
+class Record:
+    """One image as a reader found it. ``unsure`` names classes that are neither present nor absent."""
+
+    id: str
+    path: Path | None
+    present: list[str]
+    unsure: list[str] = field(default_factory=list)
+    split: str | None = None
+    group: str | None = None
+    boxes: list[Box] = field(default_factory=list)
+    counts: NDArray[np.float64] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """Images and their labels.
+
+    ``labels`` and ``ignore`` are (images, classes) booleans; ``ignore`` marks a class whose only
+    instances are difficult. Images that share a value of ``groups`` must stay together. A set of
+    ready-made features has ``counts`` and no ``paths``.
+    """
+
+    ids: list[str]
+    paths: list[Path]
+    labels: NDArray[np.bool_]
+    ignore: NDArray[np.bool_]
+    groups: NDArray[np.int64]
+    boxes: list[list[Box]]
+    counts: NDArray[np.float64] | None
+    single_label: bool
+
+    @property
+    def target(self) -> NDArray[Any]:
+        """For ``fit``: each image's class number if all have one label, otherwise ``indicator``."""
+        return self.labels.argmax(axis=1) if self.single_label else self.indicator
+
+    @property
+    def indicator(self) -> NDArray[np.float64]:
+        """1 for present, 0 for absent and NaN for unknown."""
+        return np.where(self.ignore, np.nan, self.labels)
+
+    def take(self, rows: ArrayLike) -> "Split":
+        """The images at these positions, or under this mask."""
+        chosen = np.arange(len(self))[np.asarray(rows)] if np.size(rows) else np.empty(0, int)
+        values = {name: value for name, value in vars(self).items() if name != "single_label"}
+        picked: dict[str, Any] = {
+            name: [value[row] for row in chosen] if isinstance(value, list) else value[chosen]
+            for name, value in values.items()
+            if value is not None and len(value)
+        }
+        return replace(self, **picked)
+
+    def __add__(self, other: "Split") -> "Split":
+        joined: dict[str, Any] = {
+            name: value + getattr(other, name)
+            if isinstance(value, list)
+            else np.concatenate([value, getattr(other, name)])
+            for name, value in vars(self).items()
+            if isinstance(value, list | np.ndarray)
+        }
+        return replace(self, **joined)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<Split of {len(self):,} images>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Classes and splits. ``notes`` holds what a user should know, such as repeated files."""
+
+    name: str
+    classes: list[str]
+    train: Split
+    val: Split
+    test: Split
+    synthetic: bool = False
+    official_voc: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {name: getattr(self, name) for name in SPLITS}
+
+    @property
+    def everything(self) -> Split:
+        return self.train + self.val + self.test
+
+    @property
+    def has_photographs(self) -> bool:
+        return self.train.counts is None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (synthetic)" if self.synthetic else self.name
+
+    def require_examples(self) -> None:
+        """Refuse data that a classifier could not be trained and tested on."""
+        seen = self.train.labels.any(axis=0)
+        if missing := [name for name, found in zip(self.classes, seen) if not found]:
+            raise InputError(f"These classes have no training image: {', '.join(missing)}.")
+        if self.train.single_label and len(self.classes) < 2:
+            raise InputError(f"Every image shows {self.classes[0]}; add images of something else.")
+        for name, split in self.splits.items():
+            if not split.labels.any():
+                raise InputError(
+                    f"The {name} split has no labelled image. Add images, or groups of them."
+                )
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
+        return f"<Dataset {self.title}: {len(self.classes)} classes; {sizes}>"
+
+
+def folded(name: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def split_named(word: str) -> str | None:
+    return _SPLIT_WORDS.get(folded(word))
+
+
+def class_names(spellings: Iterable[str]) -> list[str]:
+    """One name for each class: its commonest spelling, and on a tie the one in lower case."""
+    counts = Counter(" ".join(unicodedata.normalize("NFC", s).split()) for s in spellings)
+    chosen = {folded(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    if len(chosen) > MAX_CLASSES:
+        raise InputError(f"Found {len(chosen):,} classes; the limit is {MAX_CLASSES:,}.")
+    return sorted(chosen.values(), key=lambda name: (len(name) * name.isdecimal(), folded(name)))
+
+
+def gather(records: Sequence[Record], classes: list[str], groups: NDArray[np.int64]) -> Split:
+    columns = {folded(name): column for column, name in enumerate(classes)}
+    labels, unsure = np.zeros((2, len(records), len(classes)), bool)
+    for row, record in enumerate(records):
+        labels[row, [columns[folded(name)] for name in record.present]] = True
+        unsure[row, [columns[folded(name)] for name in record.unsure]] = True
+    ignore = unsure & ~labels
+    return Split(
+        ids=[record.id for record in records],
+        paths=[record.path for record in records if record.path],
+        labels=labels,
+        ignore=ignore,
+        groups=groups,
+        boxes=[
+            [box._replace(name=classes[columns[folded(box.name)]]) for box in record.boxes]
+            for record in records
+        ],
+        counts=None if records[0].counts is None else np.array([r.counts for r in records]),
+        single_label=bool((labels.sum(axis=1) == 1).all() and not ignore.any()),
+    )

@@ -1,0 +1,1 @@
+"""Curves, average precision, thresholds and intervals."""

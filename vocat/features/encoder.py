@@ -1,0 +1,212 @@
+"""What every transformer of photographs shares: reading, sampling, augmenting and reporting."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from vocat.data.images import Photo, Pixels, as_image
+from vocat.features.local import Describer, Local
+from vocat.runtime.archive import Storable
+from vocat.runtime.errors import InputError, check_choice, check_whole, listing
+from vocat.runtime.parallel import chunks, parallel_stream
+from vocat.runtime.spill import large_array, release
+
+Result = TypeVar("Result")
+# Each view is (transpose, flip top to bottom, flip left to right).
+AUGMENTATIONS = {
+    None: [(0, 0, 0)],
+    "mirror": [(0, 0, 0), (0, 0, 1)],
+    "flips": [(0, down, across) for down in (0, 1) for across in (0, 1)],
+    "turns": [(swap, down, across) for swap in (0, 1) for down in (0, 1) for across in (0, 1)],
+}
+SMALLEST_SIDE = 13  # One SIFT patch with cells of 4 pixels.
+MAX_WORKING_SIDE = 4096
+
+
+class FeaturelessImageWarning(UserWarning):
+    """Some photographs gave no descriptors. Their rows are kept, as zeros."""
+
+
+class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
+    """Photographs in, one vector each out.
+
+    A subclass says how to describe an image, how to sum descriptors into statistics, and how to
+    finish those into a vector. Because statistics add, views of an image can be pooled, and a
+    region can be taken out again to explain a score.
+    """
+
+    max_side: int | None
+    min_side: int | None = None
+    augment: str | None
+    n_jobs: int | None
+    _dtype: Any = np.float32
+
+    def read(self, photo: Photo) -> Pixels:
+        """The photograph at the working size."""
+        image = as_image(photo, self.max_side)
+        height, width = image.shape[:2]
+        if max(height, width) > MAX_WORKING_SIDE:
+            raise InputError(f"{_name(photo, 0)}: too large to describe; set max_side")
+        factor = min(self.min_side or 0, self.max_side or MAX_WORKING_SIDE) / max(height, width)
+        if factor > 1 and min(height, width) >= SMALLEST_SIDE:
+            return cv2.resize(image, None, fx=factor, fy=factor).clip(0, 1)
+        return image
+
+    def transform(self, X: Sequence[Photo]) -> NDArray[Any]:
+        """One row for each photograph, given as a path or an array."""
+        check_is_fitted(self)
+        photos = self._check(X)
+        vectors = large_array((len(photos), self.n_outputs), self._dtype)
+        featureless = []
+        for row, vector in enumerate(self._each(photos, lambda image, _: self.encode(image), "Encoding")):
+            vectors[row] = vector
+            if not vector.any():
+                featureless.append(_name(photos[row], row))
+            if row % 256 == 255:
+                release(vectors)
+        release(vectors)
+        if featureless:
+            heading = "These images are too small or too flat to describe, so their rows are empty:"
+            warnings.warn(listing(heading, featureless), FeaturelessImageWarning, stacklevel=3)
+        return vectors
+
+    def encode(self, image: Pixels) -> NDArray[Any]:
+        """The vector of one image that is already at the working size."""
+        if _is_blank(image):
+            return np.zeros(self.n_outputs, self._dtype)
+        return self._finish(_added([self._statistics(view) for view in self._views(image)]))
+
+    def encode_without(self, image: Pixels, windows: NDArray[np.floating]) -> Iterator[NDArray[Any]]:
+        """For each (left, top, right, bottom), the vector without the descriptors centred there."""
+        views = list(self._views(image))
+        whole = _added([self._statistics(view) for view in views])
+        for left, top, right, bottom in windows:
+
+            def inside(local: Local, box: Any = (left, top, right, bottom)) -> Local:
+                x, y = local.points[:, 0], local.points[:, 1]
+                return local.take((box[0] <= x) & (x < box[2]) & (box[1] <= y) & (y < box[3]))
+
+            removed = _added([self._statistics([inside(local) for local in view]) for view in views])
+            yield self._finish([everything - part for everything, part in zip(whole, removed)])
+
+    @property
+    def n_outputs(self) -> int:
+        raise NotImplementedError
+
+    def _describe(self, image: Pixels) -> list[Local]:
+        raise NotImplementedError
+
+    def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
+        raise NotImplementedError
+
+    def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _views(self, image: Pixels) -> Iterator[list[Local]]:
+        """The descriptors of each augmented view, with their points in the original's frame."""
+        for swap, down, across in AUGMENTATIONS[self.augment]:
+            view = image.swapaxes(0, 1) if swap else image
+            if down or across:
+                view = cv2.flip(view, -1 if down and across else across)
+            described = self._describe(np.ascontiguousarray(view))
+            for points, _, _ in described:
+                for axis in np.flatnonzero([across, down]):
+                    points[:, axis] = view.shape[1 - axis] - 1 - points[:, axis]
+                if swap:
+                    points[:, :2] = points[:, 1::-1].copy()
+            yield described
+
+    def _sample(
+        self, photos: Sequence[Photo], describers: list[Describer], size: int, seed: int
+    ) -> list[tuple[Local, NDArray[np.intp]]]:
+        """About ``size`` descriptors of each kind, spread evenly, with the image each came from."""
+        check_whole("n_samples", size, most=5_000_000)
+        if not photos:
+            raise InputError("There are no photographs to fit on.")
+        # The thesis takes at least five from an image; past that, use fewer images.
+        rows = np.unique(np.linspace(0, len(photos) - 1, max(1, size // 5)).round().astype(int))
+        each = -(-size // len(rows))
+
+        def sample(image: Pixels, position: int) -> list[Local]:
+            rng = np.random.default_rng([seed, position])
+
+            def thin(candidates: NDArray[Any], parts: int) -> NDArray[Any]:
+                wanted = min(len(candidates), -(-each // parts))
+                return candidates[rng.choice(len(candidates), wanted, replace=False)]
+
+            return [describer(image, thin) for describer in describers]
+
+        samples = []
+        for kind in zip(*self._each([photos[row] for row in rows], sample, "Sampling")):
+            pooled = Local(*map(np.concatenate, zip(*kind)))
+            samples.append((pooled, rows.repeat([len(local.points) for local in kind])))
+        return samples
+
+    def _each(
+        self, photos: Sequence[Photo], work: Callable[[Pixels, int], Result], label: str
+    ) -> Iterator[Result]:
+        """``work(image, position)`` in order. After one bad file, only looks for the others."""
+        problems: list[str] = []
+
+        def run(batch: tuple[int, Sequence[Photo]]) -> list[Any]:
+            results: list[Any] = []
+            for position, photo in enumerate(batch[1], batch[0]):
+                try:
+                    image = self.read(photo)
+                except InputError as error:
+                    prefix = "" if isinstance(photo, str | os.PathLike) else f"image {position}: "
+                    results.append(InputError(f"{prefix}{error}"))
+                else:
+                    results.append(None if problems else work(image, position))
+            return results
+
+        batches = [(rows.start, photos[rows]) for rows in chunks(len(photos), 8 if len(photos) > 64 else 1)]
+        progress = f"{label} {len(photos):,} images"
+        for results in parallel_stream(run, batches, self.n_jobs, progress=progress, remote=True):
+            problems += [str(result) for result in results if isinstance(result, InputError)]
+            if not problems:
+                yield from results
+        if problems:
+            raise InputError(listing(f"{len(problems)} of the photographs cannot be read:", problems))
+
+    def _check(self, X: Any) -> list[Photo]:
+        self._check_options()
+        one_picture = isinstance(X, np.ndarray) and X.ndim > 1 and (X.ndim == 2 or X.shape[2:] == (3,))
+        if isinstance(X, str | os.PathLike) or one_picture:
+            raise InputError("Give a list of photographs, even for one: [photo].")
+        # A cluster's workers have their own working folders.
+        remote = os.environ.get("VOCAT_SCHEDULER")
+        return [os.path.abspath(p) if remote and isinstance(p, str | os.PathLike) else p for p in X]
+
+    def _check_options(self) -> None:
+        check_choice("augmentation", self.augment, AUGMENTATIONS)
+        for name in ("max_side", "min_side"):
+            if getattr(self, name) is not None:
+                check_whole(name, getattr(self, name), SMALLEST_SIDE, MAX_WORKING_SIDE)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+
+def _added(views: list[list[NDArray[Any]]]) -> list[NDArray[Any]]:
+    return [sum(parts[1:], parts[0]) for parts in zip(*views)]
+
+
+def _is_blank(image: Pixels) -> bool:
+    if min(image.shape[:2]) < SMALLEST_SIDE:
+        return True
+    # One row settles it for nearly every photograph.
+    return bool((image[len(image) // 2] == image[0, 0]).all() and (image == image[0, 0]).all())
+
+
+def _name(photo: Photo, position: int) -> str:
+    return str(photo) if isinstance(photo, str | os.PathLike) else f"image {position}"

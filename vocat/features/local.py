@@ -1,0 +1,99 @@
+"""Choosing points in an image and describing them: the stream that feeds every encoding."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocat.data.images import Pixels, to_grey
+from vocat.features import colour, learned
+from vocat.features.harris import harris_laplace
+from vocat.features.keypoints import MAGNIFICATION, sift_at
+from vocat.features.sift import Descriptors, Points, centres, describe, grid_corners
+from vocat.features.smoothing import smooth
+from vocat.runtime.errors import InputError, check_choice, check_whole
+
+LENGTHS = {
+    "sift": 128, "rgb-sift": 384, "opponent-sift": 384, "colour": 96,
+    "dinov2": learned.TOKEN_LENGTH,
+}  # fmt: skip
+Thinning = Callable[[NDArray[Any], int], NDArray[Any]]
+
+
+class Local(NamedTuple):
+    """Descriptors with their points (x, y, cell width), and their places as fractions of the view."""
+
+    points: Points
+    places: NDArray[np.float32]
+    descriptors: Descriptors
+
+    def take(self, rows: NDArray[Any]) -> "Local":
+        return Local(*(part[rows] for part in self))
+
+
+@dataclass(frozen=True)
+class Describer:
+    detector: str = "dense"
+    descriptor: str = "sift"
+    step: int = 6
+    bin_sizes: tuple[int, ...] = (6,)
+    root: bool = False
+    min_contrast: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_choice("detector", self.detector, ("dense", "harris-laplace"))
+        check_choice("descriptor", self.descriptor, LENGTHS)
+        check_whole("step", self.step, most=1000)
+        check_whole("The number of bin sizes", len(self.bin_sizes), most=32)
+        for size in self.bin_sizes:
+            check_whole("A bin size", size, most=1000)
+        if self.detector != "dense" and "sift" not in self.descriptor:
+            raise InputError(f"The {self.descriptor} descriptor needs the dense detector.")
+
+    @property
+    def length(self) -> int:
+        return LENGTHS[self.descriptor]
+
+    def __call__(self, image: Pixels, thin: Thinning = lambda rows, parts: rows) -> Local:
+        """``thin(rows, parts)`` may drop candidate points, which are one of ``parts`` batches."""
+        if self.descriptor == "dinov2":
+            points, descriptors, _ = learned.tokens(image)
+            rows = thin(np.arange(len(points)), 1)
+            points, descriptors = points[rows], descriptors[rows]
+        elif self.detector == "dense":
+            points, descriptors = self._on_grid(image, thin)
+        else:
+            points = thin(harris_laplace(to_grey(image)), 1)
+            planes = colour.channels(image, self.descriptor)
+            descriptors = _join([sift_at(plane, points, root=self.root) for plane in planes], 1)
+            points = points * np.array([1, 1, MAGNIFICATION], np.float32)
+        return located(points, descriptors, image)
+
+    def _on_grid(self, image: Pixels, thin: Thinning) -> tuple[Points, Descriptors]:
+        grids = [thin(grid_corners(image.shape, self.step, s), len(self.bin_sizes)) for s in self.bin_sizes]
+        points = _join([centres(corners, size) for corners, size in zip(grids, self.bin_sizes)], 0)
+        if self.descriptor == "colour":
+            parts = [colour.colour_statistics(image, *pair) for pair in zip(grids, self.bin_sizes)]
+            return points, _join(parts, 0)
+        descriptors, start = np.empty((len(points), self.length), np.float32), 0
+        planes = colour.channels(image, self.descriptor)
+        for corners, size in zip(grids, self.bin_sizes):
+            for number, plane in enumerate(planes):
+                describe(
+                    smooth(plane, size / 6), corners, size, root=self.root,
+                    min_contrast=self.min_contrast, into=(descriptors[start:], 128 * number),
+                )  # fmt: skip
+            start += len(corners)
+        return points, descriptors
+
+
+def located(points: Points, descriptors: Descriptors, image: Pixels) -> Local:
+    places = np.empty((len(points), 2), np.float32)
+    places[:, 0], places[:, 1] = points[:, 0] / image.shape[1], points[:, 1] / image.shape[0]
+    return Local(points, places, descriptors)
+
+
+def _join(parts: list[NDArray[np.float32]], axis: int) -> NDArray[np.float32]:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)

@@ -1,0 +1,57 @@
+"""One vector of learned features for each photograph."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocat.data.images import Photo, Pixels
+from vocat.features import learned
+from vocat.features.encoder import PhotoEncoder
+from vocat.features.local import Local, located
+from vocat.runtime.errors import InputError
+
+
+class LearnedFeatures(PhotoEncoder):
+    """DINOv2-small's token for the whole image, beside the mean of its patch tokens.
+
+    Needs the ``learned`` extra. ``max_side`` and ``augment`` are as for ``BagOfWords``.
+    """
+
+    def __init__(
+        self, *, max_side: int | None = 500, augment: str | None = None,
+        random_state: Any = 0, n_jobs: int | None = None,
+    ) -> None:
+        self.max_side = max_side
+        self.augment = augment
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Sequence[Photo], y: Any = None) -> Self:
+        """Nothing is learned here: the network is already trained."""
+        self._check(X)
+        if not learned.available():
+            raise InputError(learned.HOW_TO_INSTALL)
+        self.network_ = learned.MODEL
+        return self
+
+    @property
+    def n_outputs(self) -> int:
+        return 2 * learned.TOKEN_LENGTH
+
+    def check_state(self) -> None:
+        self._check_options()
+        if self.network_ != learned.MODEL:
+            raise ValueError(f"the features came from {self.network_!r}")
+
+    def _describe(self, image: Pixels) -> list[Local]:
+        points, patches, whole = learned.tokens(image)
+        nowhere = np.full((1, 3), -1, np.float32)
+        return [located(nowhere, whole, image), located(points, patches, image)]
+
+    def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
+        return [local.descriptors.sum(axis=0) for local in described]
+
+    def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate([part / (np.linalg.norm(part) * 2**0.5 + 1e-12) for part in statistics])

@@ -1,0 +1,1 @@
+"""Named pipelines, model files and explanations."""

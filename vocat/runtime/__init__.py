@@ -1,0 +1,1 @@
+"""Compiled kernels, threads, seeds and the disk cache."""

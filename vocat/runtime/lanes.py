@@ -1,0 +1,202 @@
+"""Short float32 vectors that live in registers, for kernels whose inner loops are brief.
+
+LLVM vectorises long loops by itself, but a loop over 8 orientations or 35 topics spends its time
+starting and stopping. These operations lower to LLVM's portable vector instructions, so they run
+on any processor. Arithmetic takes two vectors, or a vector and a number. An index is an integer
+or a tuple, and the lanes run along the array's last axis, which must be contiguous.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLAGS = ("nnan", "nsz", "contract")
+
+
+def padded(length: int) -> int:
+    """The length rounded up to whole vectors."""
+    return -(-length // WIDTH) * WIDTH
+
+
+class Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(_FLOAT, lanes.width))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
+
+
+def _vector(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.VectorType(_FLOAT, width)(None), number, _INT(0))
+    return _shuffle(builder, first, first, [0] * width)
+
+
+def _pointer(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    index = [(values[1], kinds[1])]
+    if isinstance(kinds[1], types.BaseTuple):
+        index = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1]))
+    offsets = [context.cast(builder, value, kind, types.intp) for value, kind in index]
+    item = cgutils.get_item_pointer(context, builder, kinds[0], array, offsets)
+    return builder.bitcast(item, ir.VectorType(_FLOAT, width).as_pointer())
+
+
+def _holds_lanes(array: Any) -> bool:
+    return array.dtype == types.float32 and array.layout == "C"
+
+
+def _loader(width: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_pointer(context, builder, signature.args, values, width), align=4)
+
+        return (Lanes(width)(array, index), emit) if _holds_lanes(array) else None
+
+    return load
+
+
+def _filler(width: int) -> Any:
+    @intrinsic
+    def fill(_: Any, number: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _vector(context, builder, values[0], number, width)
+
+        return Lanes(width)(number), emit
+
+    return fill
+
+
+load, load8 = _loader(WIDTH), _loader(8)
+fill, fill8 = _filler(WIDTH), _filler(8)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target = _pointer(context, builder, signature.args, values, lanes.width)
+        builder.store(values[2], target, align=4)
+
+    return (types.none(array, index, lanes), emit) if _holds_lanes(array) else None
+
+
+def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        result = left if isinstance(left, Lanes) else right
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pairs = zip(values, signature.args)
+            return instruction(builder, *(_vector(context, builder, *p, result.width) for p in pairs))
+
+        return result(left, right), emit
+
+    return apply
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS))
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures.
+        if isinstance(left, Lanes) or isinstance(right, Lanes):
+            return lambda left, right: apply(left, right)
+
+    for symbol in operators:
+        overload(symbol)(choose)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _reduction(instruction: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def reduce(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            rest, width = values[0], lanes.width
+            while width := width // 2:
+                halves = (list(range(start, start + width)) for start in (0, width))
+                rest = instruction(builder, *(_shuffle(builder, rest, rest, h) for h in halves))
+            return builder.extract_element(rest, _INT(0))
+
+        return types.float32(lanes), emit
+
+    return reduce
+
+
+minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = _lanewise(_larger)
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+largest = _reduction(_larger)
+
+
+@intrinsic
+def running_total(_: Any, lanes: Any) -> Any:
+    """The cumulative sum along the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums, width, shift = values[0], lanes.width, 1
+        while shift < width:
+            order = list(range(width - shift, 2 * width - shift))
+            sums = builder.fadd(sums, _shuffle(builder, sums.type(None), sums, order))
+            shift *= 2
+        return sums
+
+    return lanes(lanes), emit
+
+
+@intrinsic
+def last(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(values[0], _INT(lanes.width - 1))
+
+    return types.float32(lanes), emit
+
+
+@intrinsic
+def bits_below(_: Any, lanes: Any, limit: Any) -> Any:
+    """An integer with one bit set for each lane that holds less than ``limit``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limits = _vector(context, builder, values[1], limit, lanes.width)
+        bits = builder.bitcast(builder.fcmp_ordered("<", values[0], limits), ir.IntType(lanes.width))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(lanes, limit), emit
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), emit

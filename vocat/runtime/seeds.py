@@ -1,0 +1,81 @@
+"""Seeds, and random numbers inside kernels.
+
+Each unit of work owns a stream (a one-element array of state), so a result never depends on which
+thread ran it. The generator is SplitMix64 (Steele, Lea and Flood, 2014).
+"""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocat.runtime.errors import check_whole
+from vocat.runtime.kernels import inline
+
+Stream = NDArray[np.uint64]
+
+
+def as_seed(random_state: Any) -> int:
+    """One integer from any of scikit-learn's forms of ``random_state``."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    check_whole("random_state", random_state, 0, 2**32 - 1)
+    assert isinstance(random_state, Integral)
+    return int(random_state)
+
+
+def new_streams(rng: np.random.Generator, count: int) -> NDArray[np.uint64]:
+    """Independent streams, a cache line apart so that threads do not fight over them."""
+    return rng.integers(2**64, size=(count, 8), dtype=np.uint64)
+
+
+@inline
+def scramble(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def uniform_pair(stream: Stream) -> tuple[np.float32, np.float32]:
+    """Two independent draws from the open interval (0, 1)."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = scramble(stream[0])
+    high = np.int32(bits >> np.uint64(40)) | np.int32(1)
+    low = np.int32(bits & np.uint64(0xFFFFFF)) | np.int32(1)
+    return np.float32(high) * np.float32(2.0**-24), np.float32(low) * np.float32(2.0**-24)
+
+
+@inline
+def uniform(stream: Stream) -> np.float32:
+    return uniform_pair(stream)[0]
+
+
+@inline
+def gamma(stream: Stream, shape: float) -> float:
+    """A Gamma(shape, 1) draw (Marsaglia and Tsang, 2000), with normals by the polar method."""
+    boost = 1.0
+    if shape < 1:
+        boost = math.exp(math.log(uniform(stream)) / shape)
+        shape += 1
+    centre = shape - 1 / 3
+    spread = 1 / math.sqrt(9 * centre)
+    while True:
+        first, second = uniform_pair(stream)
+        x, y = 2.0 * first - 1, 2.0 * second - 1
+        radius = x * x + y * y
+        if radius >= 1:
+            continue
+        normal = x * math.sqrt(-2 * math.log(np.float32(radius)) / radius)
+        cube = (1 + spread * normal) ** 3
+        if cube <= 0:
+            continue
+        accept = uniform(stream)
+        if accept < 1 - 0.0331 * normal**4 or math.log(accept) < normal**2 / 2 + centre * (
+            1 - cube + math.log(cube)
+        ):
+            return boost * centre * cube

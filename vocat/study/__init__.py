@@ -1,0 +1,1 @@
+"""The experiments behind the chapters, running them, and their reports."""
