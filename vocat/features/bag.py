@@ -43,7 +43,8 @@ class BagOfWords(PhotoEncoder):
     n_samples : Descriptors to learn the codebook from, spread evenly over the images.
     pyramid : Grids of (rows, columns); each region adds ``n_words`` columns.
     max_side : Larger photographs are shrunk to this many pixels.
-    augment : None, "mirror", "flips" or "turns": also count the words of those views.
+    augment : Also count the words of other views: "mirror", "flips" (both ways) or "turns"
+        (all eight). "half-mirror" counts the photograph twice and its mirror image once.
     """
 
     _dtype = np.int32

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import cv2
@@ -19,12 +19,14 @@ from vocat.runtime.parallel import chunks, parallel_stream
 from vocat.runtime.spill import large_array, release
 
 Result = TypeVar("Result")
-# Each view is (transpose, flip top to bottom, flip left to right).
+# Each view is (transpose, flip top to bottom, flip left to right, weight). Equal weights make the
+# views impossible to tell apart; "half-mirror" gains nearly as much, and still can.
 AUGMENTATIONS = {
-    None: [(0, 0, 0)],
-    "mirror": [(0, 0, 0), (0, 0, 1)],
-    "flips": [(0, down, across) for down in (0, 1) for across in (0, 1)],
-    "turns": [(swap, down, across) for swap in (0, 1) for down in (0, 1) for across in (0, 1)],
+    None: [(0, 0, 0, 1)],
+    "half-mirror": [(0, 0, 0, 2), (0, 0, 1, 1)],
+    "mirror": [(0, 0, 0, 1), (0, 0, 1, 1)],
+    "flips": [(0, down, across, 1) for down in (0, 1) for across in (0, 1)],
+    "turns": [(swap, down, across, 1) for swap in (0, 1) for down in (0, 1) for across in (0, 1)],
 }
 SMALLEST_SIDE = 13  # One SIFT patch with cells of 4 pixels.
 MAX_WORKING_SIDE = 4096
@@ -81,19 +83,19 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         """The vector of one image that is already at the working size."""
         if _is_blank(image):
             return np.zeros(self.n_outputs, self._dtype)
-        return self._finish(_added([self._statistics(view) for view in self._views(image)]))
+        return self._finish(self._pooled(self._views(image)))
 
     def encode_without(self, image: Pixels, windows: NDArray[np.floating]) -> Iterator[NDArray[Any]]:
         """For each (left, top, right, bottom), the vector without the descriptors centred there."""
         views = list(self._views(image))
-        whole = _added([self._statistics(view) for view in views])
+        whole = self._pooled(views)
         for left, top, right, bottom in windows:
 
             def inside(local: Local, box: Any = (left, top, right, bottom)) -> Local:
                 x, y = local.points[:, 0], local.points[:, 1]
                 return local.take((box[0] <= x) & (x < box[2]) & (box[1] <= y) & (y < box[3]))
 
-            removed = _added([self._statistics([inside(local) for local in view]) for view in views])
+            removed = self._pooled([inside(local) for local in view] for view in views)
             yield self._finish([everything - part for everything, part in zip(whole, removed)])
 
     @property
@@ -109,9 +111,14 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
         raise NotImplementedError
 
+    def _pooled(self, views: Iterable[list[Local]]) -> list[NDArray[Any]]:
+        weights = [view[-1] for view in AUGMENTATIONS[self.augment]]
+        by_kind = zip(*map(self._statistics, views))
+        return [sum(weight * part for weight, part in zip(weights, parts)) for parts in by_kind]  # type: ignore[misc]
+
     def _views(self, image: Pixels) -> Iterator[list[Local]]:
         """The descriptors of each augmented view, with their points in the original's frame."""
-        for swap, down, across in AUGMENTATIONS[self.augment]:
+        for swap, down, across, _ in AUGMENTATIONS[self.augment]:
             view = image.swapaxes(0, 1) if swap else image
             if down or across:
                 view = cv2.flip(view, -1 if down and across else across)
@@ -195,10 +202,6 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
-
-
-def _added(views: list[list[NDArray[Any]]]) -> list[NDArray[Any]]:
-    return [sum(parts[1:], parts[0]) for parts in zip(*views)]
 
 
 def _is_blank(image: Pixels) -> bool:

@@ -15,7 +15,7 @@ from vocat.features.sift import Points
 from vocat.features.smoothing import smooth
 from vocat.runtime.kernels import inline, kernel
 
-FIRST_SCALE = 1.6
+FIRST_SCALE = 1.0
 LEVELS = 3
 CAMERA_BLUR = 0.5  # What a sampled photograph is assumed to have already.
 _SMALLEST_OCTAVE = 16

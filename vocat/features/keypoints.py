@@ -11,11 +11,11 @@ from vocat.features.sift import Descriptors, describe
 from vocat.features.smoothing import smooth
 from vocat.runtime.errors import InputError
 
-MAGNIFICATION = 3  # Lowe's cell width, in units of a point's sigma.
+MAGNIFICATION = 4  # A cell's width, in units of a point's sigma.
 
 
 def sift_at(grey: ArrayLike, points: ArrayLike, *, root: bool = False) -> Descriptors:
-    """Upright SIFT at each (x, y, sigma), with cells about three sigmas wide.
+    """Upright SIFT at each (x, y, sigma), with cells about four sigmas wide.
 
     Sigma is rounded to the detector's nearest level and the position to that level's pixels, so
     the points of one level share their gradients.

@@ -1,7 +1,8 @@
 """Gaussian mixtures with diagonal covariances: their statistics, and EM on those statistics."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from vocat.features.kmeans import fit_centres, nearest_words
 from vocat.runtime.kernels import kernel
 from vocat.runtime.lanes import WIDTH, bits_below, fill, largest, load, lowest_bit, maximum, padded, store
-from vocat.runtime.parallel import chunks, parallel_stream
+from vocat.runtime.parallel import chunks, parallel_map
 
 Floats = NDArray[np.float32]
 # A Gaussian that is under 1/10,000 as likely as a descriptor's best gets none of it.
@@ -39,7 +40,7 @@ class Mixture(NamedTuple):
         weights, offsets = self.log_density_terms()
         mass = np.zeros((n_cells, len(offsets)), np.float32)
         sums = np.zeros((n_cells, len(offsets), len(weights)), np.float32)
-        powers = np.zeros((_ROWS, len(weights)), np.float32)
+        powers = np.zeros((min(_ROWS, len(points)), len(weights)), np.float32)
         scores = np.empty((_ROWS, len(offsets)), np.float32)
         for rows in chunks(len(points), _ROWS):
             size = rows.stop - rows.start
@@ -52,25 +53,29 @@ class Mixture(NamedTuple):
 def fit_mixture(points: Floats, n_gaussians: int, seed: int, n_jobs: int | None) -> Mixture:
     """EM from k-means. It reuses the encoder's sparse statistics, which scikit-learn's cannot."""
     means = fit_centres(points[:: max(1, len(points) // (200 * n_gaussians))], n_gaussians, seed)
-    floor = np.float32(1e-3 * points.var(axis=0).mean() + 1e-8)
-    spread = (points - means[nearest_words(points, means)]).var(axis=0) + floor
+    spread = (points - means[nearest_words(points, means)]).var(axis=0) + np.float32(1e-8)
     priors = np.full(n_gaussians, 1 / n_gaussians, np.float32)
-    mixture, length = Mixture(priors, means, np.tile(spread, (n_gaussians, 1))), points.shape[1]
+    mixture = Mixture(priors, means, np.tile(np.maximum(spread, 1e-3 * points.var(axis=0).mean()), (n_gaussians, 1)))
     cells = np.zeros(len(points), np.int32)
 
     def expectation(rows: slice) -> tuple[Floats, Floats]:
-        return mixture.moments(points[rows], cells[rows], 1)
+        (mass,), (sums,) = mixture.moments(points[rows], cells[rows], 1)
+        return mass, sums
 
     for _ in range(_EM_STEPS):
-        # One imagined point at the current values keeps a deserted Gaussian alive.
-        mass = np.ones((n_gaussians, 1))
-        sums = np.hstack([mixture.means, mixture.means**2 + spread], dtype=float)
-        for part_mass, part_sums in parallel_stream(expectation, chunks(len(points), 16384), n_jobs):
-            mass, sums = mass + part_mass.T, sums + part_sums[0]
-        centres = sums[:, :length] / mass
-        variances = np.maximum(sums[:, length:] / mass - centres**2, floor)
-        mixture = Mixture(*(a.astype(np.float32) for a in (mass[:, 0] / mass.sum(), centres, variances)))
+        mixture = refit_mixture(mixture, parallel_map(expectation, chunks(len(points), 16384), n_jobs))
     return mixture
+
+
+def refit_mixture(mixture: Mixture, moments: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> Mixture:
+    """The M step, from batches of (mass, sums). Variances stay above a share of the data's own."""
+    # One imagined point from each Gaussian as it stands keeps a deserted one alive.
+    masses, sums = zip((np.ones(len(mixture.means)), np.hstack([mixture.means, mixture.means**2 + mixture.variances])), *moments)
+    mass, totals = np.sum(masses, axis=0, dtype=float), np.sum(sums, axis=0, dtype=float)
+    means, squares = np.hsplit(totals / mass[:, None], 2)
+    priors = mass / mass.sum()
+    floor = 1e-3 * (priors @ squares - (priors @ means) ** 2).mean() + 1e-8
+    return Mixture(*(a.astype(np.float32, order="C") for a in (priors, means, np.maximum(squares - means**2, floor))))
 
 
 @kernel

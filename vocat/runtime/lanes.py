@@ -98,6 +98,22 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.none(array, index, lanes), emit) if _holds_lanes(array) else None
 
 
+@intrinsic
+def add_counts(_: Any, counts: Any, index: Any, lanes: Any) -> Any:
+    """Add lanes of whole numbers to an int32 array, and return its new values as floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(_INT, lanes.width)
+        place = _pointer(context, builder, signature.args, values, lanes.width)
+        place = builder.bitcast(place, integers.as_pointer())
+        sums = builder.add(builder.load(place, align=4), builder.fptosi(values[2], integers))
+        builder.store(sums, place, align=4)
+        return builder.sitofp(sums, values[2].type)
+
+    suits = counts.dtype == types.int32 and counts.layout == "C"
+    return (lanes(counts, index, lanes), emit) if suits else None
+
+
 def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

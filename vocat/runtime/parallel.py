@@ -84,10 +84,8 @@ def parallel_stream(
     else:
         pool = _pool(threads, os.getpid())
         results = _in_order(lambda item: pool.submit(_work, function, item), items, 4 * threads, wait)
-    if progress and not nested and _someone_is_watching():
-        results = tqdm(results, progress, len(items), leave=False, delay=1, bar_format=_BAR)
     with serial_libraries():
-        yield from results
+        yield from with_progress(results, progress, len(items)) if progress else results
 
 
 def parallel_map(
@@ -100,11 +98,13 @@ def parallel_map(
     return list(parallel_stream(function, items, n_jobs, **options))
 
 
-_BAR = "{desc}: {percentage:.0f}%, {remaining} left"
-
-
-def _someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or sys.stderr.isatty()
+def with_progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """Show a line of progress in a terminal or notebook, once the work has taken a second."""
+    watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+    if not watched or getattr(_thread, "working", False):
+        return items
+    line = "{desc}: {percentage:.0f}%, {remaining} left"
+    return tqdm(items, label, total, leave=False, delay=1, mininterval=0.5, bar_format=line)
 
 
 def _work(function: Callable[[Item], Result], item: Item) -> Result:

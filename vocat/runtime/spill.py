@@ -14,10 +14,14 @@ from vocat.runtime.errors import InputError
 MEMORY_BYTES = 2_000_000_000
 
 
-def large_array(shape: tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
-    """An empty array: in memory up to ``MEMORY_BYTES``, and past that on a nameless file."""
+class _Spill(mmap.mmap):
+    """Marks vocat's own maps. Dropping the pages of someone else's could lose their changes."""
+
+
+def large_array(shape: tuple[int, ...], dtype: DTypeLike, in_memory: int | None = None) -> NDArray[Any]:
+    """An empty array: in memory up to ``in_memory`` bytes, and past that on a nameless file."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    if size <= MEMORY_BYTES:
+    if size <= (MEMORY_BYTES if in_memory is None else in_memory):
         return np.empty(shape, dtype)
     folder = cache_folder() / SCRATCH  # The system's own temporary folder may live in memory.
     folder.mkdir(parents=True, exist_ok=True)
@@ -28,13 +32,13 @@ def large_array(shape: tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
         )
     with tempfile.TemporaryFile(dir=folder) as file:
         file.truncate(size)
-        return np.ndarray(shape, dtype, buffer=mmap.mmap(file.fileno(), size))
+        return np.ndarray(shape, dtype, buffer=_Spill(file.fileno(), size))
 
 
 def release(array: NDArray[Any]) -> None:
     """Give back the pages of a spilled array that have been touched. Its contents stay on disk."""
     owner: Any = array
-    while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
+    while isinstance(owner, np.ndarray):
         owner = owner.base
-    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+    if isinstance(owner, _Spill) and hasattr(mmap, "MADV_DONTNEED"):
         owner.madvise(mmap.MADV_DONTNEED)
