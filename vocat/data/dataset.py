@@ -112,6 +112,7 @@ class Dataset:
     test: Split
     synthetic: bool = False
     official_voc: bool = False
+    val_was_given: bool = False  # By the source, and not drawn by vocat from training images.
     notes: tuple[str, ...] = ()
 
     @property

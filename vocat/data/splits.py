@@ -80,7 +80,8 @@ def assemble(
         elif len(np.unique(whole.labels[rows], axis=0)) > 1:
             notes.append(f"The same picture has different labels: {files}.")
     train, val, test = (whole.take(parts == split) for split in SPLITS)
-    return Dataset(name, names, train, val, test, notes=tuple(notes))
+    given = any(record.split == "val" for record in records)
+    return Dataset(name, names, train, val, test, val_was_given=given, notes=tuple(notes))
 
 
 def _complete(

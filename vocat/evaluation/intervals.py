@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vocat.evaluation.curves import Floats, defined_mean, scored, weighted_aps
+from vocat.evaluation.thresholds import Confusion
 
 HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "too close to call"
 
@@ -59,6 +60,13 @@ class Bootstrap:
 
     def mean_ap(self, scores: ArrayLike, rule: str = "11-point") -> Floats:
         return defined_mean(self.class_aps(scores, rule))
+
+    def confusion(self, scores: ArrayLike, threshold: ArrayLike) -> Confusion:
+        """The counts at one threshold, or one for each class, with a row for each resample."""
+        data, weights = scored(self.truth, scores), self.weights.astype(np.float32)
+        emitted, absent = data.scores >= np.asarray(threshold), data.counted & ~data.truth
+        cells = data.truth & emitted, absent & emitted, data.truth & ~emitted, absent & ~emitted
+        return Confusion(*((weights @ cell.astype(np.float32)).astype(np.int64) for cell in cells))
 
     def recognition_rate(self, scores: ArrayLike) -> Floats:
         labels = np.asarray(self.truth) == 1

@@ -25,6 +25,11 @@ def available() -> bool:
     return bool(find_spec("torch") and find_spec("transformers"))
 
 
+def source() -> str:
+    """The model's name on Hugging Face, or a folder that holds a copy of it."""
+    return os.environ.get("VOCAT_DINOV2") or MODEL
+
+
 def tokens(image: Pixels) -> tuple[Points, Descriptors, Descriptors]:
     """Each patch's place and token, and the token for the whole image, all of unit length."""
     with _loading:
@@ -52,10 +57,9 @@ def _network() -> tuple[Any, Any]:
 
     logging.disable_progress_bar()
     torch.set_num_threads(1)  # Images run in parallel instead, which also makes results repeat.
-    source = os.environ.get("VOCAT_DINOV2") or MODEL
     try:
-        return torch, Dinov2Model.from_pretrained(source, use_safetensors=True).eval()
+        return torch, Dinov2Model.from_pretrained(source(), use_safetensors=True).eval()
     except OSError as error:
         raise RuntimeError(
-            f"{source} could not be loaded: {error}\nSet VOCAT_DINOV2 to a folder that holds it."
+            f"{source()} could not be loaded: {error}\nSet VOCAT_DINOV2 to a folder that holds it."
         ) from None

@@ -9,8 +9,7 @@ from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from vocat.evaluation.curves import Floats
-from vocat.models.base import Counts, Model, normalised
+from vocat.models.base import Counts, Model
 from vocat.models.em import Shares
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_whole
@@ -64,11 +63,6 @@ class TopicModel(TransformerMixin, Model):
         check_whole("n_words", n_words)
         best = np.argsort(-self.components_, axis=1, kind="stable")[:, :n_words]
         return _table(best, self.get_feature_names_out(), range(1, best.shape[1] + 1), "topic")
-
-    def word_topics(self, counts: ArrayLike) -> Floats:
-        """For one image's counts, p(topic | word, image), with a row for each word."""
-        theta = np.asarray(self.transform(np.asarray(counts).reshape(1, -1)))[0]
-        return normalised(self.components_.T.astype(float) * theta)
 
     def _word_names(self) -> list[str]:
         return [f"word{word}" for word in range(self.n_features_in_)]

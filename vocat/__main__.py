@@ -1,0 +1,5 @@
+import sys
+
+from vocat.cli import main
+
+sys.exit(main())

@@ -1,0 +1,34 @@
+import json
+import sys
+import warnings
+from argparse import Namespace
+from pathlib import Path
+
+from vocat.data.dataset import Dataset
+from vocat.data.loading import load_dataset
+from vocat.recipes.files import load_model
+from vocat.recipes.training import evaluate, readable_only
+from vocat.study.trial_report import write_trial
+
+
+def main(options: Namespace) -> int:
+    model, data = load_model(options.model), open_data(options)
+    trial = evaluate(model, data, use_all=options.all)
+    folder = report_folder(options, Path(options.model), "evaluation")
+    summary, lines = write_trial(trial, data, model, folder)
+    for note in trial.notes:
+        print(f"Note: {note}", file=sys.stderr)
+    print(json.dumps(summary, indent=2) if options.json else "\n".join(lines))
+    print(f"Report: {folder / 'index.html'}", file=sys.stderr if options.json else sys.stdout)
+    return 0
+
+
+def open_data(options: Namespace) -> Dataset:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The notes are printed with the results.
+        data = load_dataset(options.dataset, random_state=options.seed)
+    return readable_only(data, skip=options.skip_unreadable) if data.has_photographs else data
+
+
+def report_folder(options: Namespace, model: Path, kind: str) -> Path:
+    return Path(options.report).expanduser() if options.report else model.with_name(f"{model.stem}-{kind}")

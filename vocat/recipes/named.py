@@ -1,0 +1,45 @@
+"""Named pipelines from photographs to the probability that each class is present."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from vocat.features.bag import BagOfWords
+from vocat.features.fisher import FisherVectors
+from vocat.features.pooled import LearnedFeatures
+from vocat.models.presence import PresenceClassifier
+from vocat.models.supervised import SupervisedLDA
+from vocat.models.svm import PairwiseSVM
+from vocat.runtime.errors import check_choice
+
+DEFAULT = "fisher"
+RECIPES: dict[str, Callable[[], tuple[Any, Any]]] = {
+    "fisher": lambda: (FisherVectors(pyramid=((1, 1), (3, 1)), augment="half-mirror"), PresenceClassifier()),
+    "fast": lambda: (
+        FisherVectors(step=8, bin_sizes=(4, 8), n_components=46, n_gaussians=64, n_samples=50_000),
+        PresenceClassifier(),
+    ),
+    "thesis": lambda: (BagOfWords.named("dSIFT500"), PresenceClassifier(estimator=PairwiseSVM(C=2, gamma=2**-7))),
+    "topics": lambda: (
+        BagOfWords.named("dSIFT500", step=6, root=True),
+        PresenceClassifier(estimator=SupervisedLDA()),
+    ),
+    "learned": lambda: (LearnedFeatures(), PresenceClassifier(kernel="rbf")),
+}
+
+
+def recipe(name: str = DEFAULT, **parameters: Any) -> Pipeline:
+    """An unfitted pipeline with the steps ``features`` and ``classifier``.
+
+    A short parameter such as ``max_side=800`` is set on every step that has it.
+    """
+    name = DEFAULT if name == "default" else name
+    check_choice("recipe", name, RECIPES)
+    pipeline = Pipeline(list(zip(("features", "classifier"), RECIPES[name]())))
+    known = [full for full in pipeline.get_params() if "__" in full]
+    for short, value in parameters.items():
+        if short not in known:
+            check_choice("parameter", short, sorted({full.split("__")[-1] for full in known}))
+        pipeline.set_params(**{full: value for full in known if short in (full, full.split("__")[-1])})
+    return pipeline

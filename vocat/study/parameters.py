@@ -1,0 +1,52 @@
+"""Checking a chapter's parameters, which papermill itself only warns about."""
+
+import ast
+import contextlib
+from typing import Any
+
+from vocat.data.tables import flag
+from vocat.runtime.errors import InputError, check_choice, check_whole
+
+
+def declared(source: str) -> dict[str, Any]:
+    """The names and values that a cell assigns."""
+    assignments = [node for node in ast.parse(source).body if isinstance(node, ast.Assign)]
+    return {ast.unparse(node.targets[0]): ast.literal_eval(node.value) for node in assignments}
+
+
+def parse_value(text: Any) -> Any:
+    """A value as typed on a command line: a Python literal, true, false, none, or else text."""
+    if not isinstance(text, str):
+        return text
+    words = {"true": True, "false": False, "none": None, "null": None}
+    with contextlib.suppress(ValueError, SyntaxError, MemoryError, RecursionError):
+        return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
+    return text
+
+
+def like_default(name: str, value: Any, default: Any) -> Any:
+    """A parameter's value, as the kind of thing that its default is."""
+    if isinstance(default, str):
+        return str(value)
+    if isinstance(default, bool):
+        if flag(str(value)) is None:
+            raise InputError(f"{name} must be true or false, not {value!r}.")
+        return flag(str(value))
+    value = parse_value(value)
+    if isinstance(default, list):
+        items = value.split(",") if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
+        return [like_default(name, item.strip() if isinstance(item, str) else item, default[0] if default else 1) for item in items]
+    if not (value is None and default is None):
+        check_whole(name, value, least=0 if default == 0 else 1)
+    return value
+
+
+def check_parameters(notebook: dict[str, Any]) -> None:
+    """Call with ``globals()``. Refuses a misspelt parameter, and reads ``false`` as False."""
+    cells = notebook.get("In", [])
+    for own, injected in zip(cells, cells[1:]):
+        if injected.startswith("# Parameters\n") and injected is cells[-2]:
+            defaults = declared(own)
+            for name in declared(injected):
+                check_choice("parameter", name, defaults)
+                notebook[name] = like_default(name, notebook[name], defaults[name])
