@@ -97,7 +97,9 @@ def _describe(detector, frames):
     )  # fmt: skip
     place = side, side, *map(c.c_double, (radius, radius, radius / extent, 0))
     for frame, descriptor in zip(frames, descriptors):
-        vl.vl_covdet_extract_patch_for_frame(detector, *patch_arguments, _Ellipse.from_buffer(frame))
+        vl.vl_covdet_extract_patch_for_frame(
+            detector, *patch_arguments, _Ellipse.from_buffer(frame)
+        )
         vl.vl_imgradient_polar_f(*gradient_arguments)
         vl.vl_sift_calc_raw_descriptor(sift, gradient_arguments[0], _data(descriptor), *place)
     vl.vl_sift_delete(sift)

@@ -12,59 +12,114 @@ from vocat.runtime.errors import InputError
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="vocat", description="Visual object categorization: a course, a study and a classifier.")
+    top = argparse.ArgumentParser(
+        prog="vocat",
+        description="Visual object categorization: a course, a study and a classifier.",
+    )
     top.add_argument("--version", action="version", version=f"vocat {vocat.__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *, works: bool = True) -> argparse.ArgumentParser:
         new = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if works:
-            new.add_argument("--jobs", type=int, metavar="N", help="most threads to use (default: all cores)")
-            new.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
+            new.add_argument(
+                "--jobs", type=int, metavar="N", help="most threads to use (default: all cores)"
+            )
+            new.add_argument(
+                "--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster"
+            )
         if name in ("run", "train"):
             new.add_argument(
                 "-p", dest="parameters", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
                 help="set a parameter of the chapters" if name == "run" else "set a parameter of the recipe, such as max_side or augment",
             )  # fmt: skip
         if name in ("train", "predict", "evaluate"):
-            new.add_argument("--skip-unreadable", action="store_true", help="leave out files that cannot be read")
+            new.add_argument(
+                "--skip-unreadable", action="store_true", help="leave out files that cannot be read"
+            )
         if name in ("predict", "evaluate"):
             new.add_argument("model", metavar="MODEL")
         if name in ("train", "evaluate"):
-            new.add_argument("dataset", metavar="DATASET", help="a name, folder, archive or CSV of labels")
-            new.add_argument("--report", metavar="DIR", help="where to write the page and tables (default: beside the model)")
-            new.add_argument("--seed", type=int, default=0, help="for drawing the splits that the data lacks")
+            new.add_argument(
+                "dataset", metavar="DATASET", help="a name, folder, archive or CSV of labels"
+            )
+            new.add_argument(
+                "--report",
+                metavar="DIR",
+                help="where to write the page and tables (default: beside the model)",
+            )
+            new.add_argument(
+                "--seed", type=int, default=0, help="for drawing the splits that the data lacks"
+            )
         return new
 
     run = command("run", "run the chapters and write a report")
-    run.add_argument("--dataset", metavar="NAME|PATH", help="demo (default), demo-scenes, voc2007, voc2008, voc2012, scenes8, or a path")
-    run.add_argument("--feature-set", action="append", default=[], metavar="NAME", help="repeatable (default: the thesis's four)")
-    run.add_argument("--chapter", action="append", default=[], metavar="NAME", help="such as 06_scenes, or all (default: 01 to 05)")
+    run.add_argument(
+        "--dataset",
+        metavar="NAME|PATH",
+        help="demo (default), demo-scenes, voc2007, voc2008, voc2012, scenes8, or a path",
+    )
+    run.add_argument(
+        "--feature-set",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="repeatable (default: the thesis's four)",
+    )
+    run.add_argument(
+        "--chapter",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="such as 06_scenes, or all (default: 01 to 05)",
+    )
     run.add_argument("--out", default="report", metavar="DIR", help="default: report")
 
     lab = command("lab", "open the chapters in JupyterLab", works=False)
-    lab.add_argument("folder", nargs="?", metavar="DIR", help="copy the chapters here first, keeping files that exist")
+    lab.add_argument(
+        "folder",
+        nargs="?",
+        metavar="DIR",
+        help="copy the chapters here first, keeping files that exist",
+    )
     lab.add_argument("--copy-only", action="store_true", help="start no server")
-    lab.add_argument("--student", action="store_true", help="only the .ipynb files, without solutions")
+    lab.add_argument(
+        "--student", action="store_true", help="only the .ipynb files, without solutions"
+    )
     lab.epilog = "Other options, such as --no-browser, go to JupyterLab."
 
     train = command("train", "train a classifier on labelled photographs")
     train.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")
-    train.add_argument("--recipe", default="fisher", metavar="NAME", help="fisher (default), fast, thesis, topics or learned")
-    train.add_argument("--all", action="store_true", help="train on the test split too, and report cross-validated scores")
+    train.add_argument(
+        "--recipe",
+        default="fisher",
+        metavar="NAME",
+        help="fisher (default), fast, thesis, topics or learned",
+    )
+    train.add_argument(
+        "--all",
+        action="store_true",
+        help="train on the test split too, and report cross-validated scores",
+    )
 
     predict = command("predict", "print each photograph's labels and probabilities as CSV")
     predict.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
-    predict.add_argument("--explain", metavar="DIR", help="also write a picture of the evidence for each label")
+    predict.add_argument(
+        "--explain", metavar="DIR", help="also write a picture of the evidence for each label"
+    )
 
     evaluate = command("evaluate", "score a model on a data set's test split")
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
-    evaluate.add_argument("--all", action="store_true", help="score every image that the model was not trained on")
+    evaluate.add_argument(
+        "--all", action="store_true", help="score every image that the model was not trained on"
+    )
 
     cache = command("cache", "show the size of the cache, or clear it", works=False)
     cache.add_argument("action", nargs="?", choices=["clear"], help="remove the cached results")
     cache.add_argument("--clear", action="store_true", help="the same as clear")
-    cache.add_argument("--datasets", action="store_true", help="also remove downloaded and unpacked data sets")
+    cache.add_argument(
+        "--datasets", action="store_true", help="also remove downloaded and unpacked data sets"
+    )
     return top
 
 
@@ -77,13 +132,17 @@ def main(arguments: list[str] | None = None) -> int:
         if getattr(options, name, None) is not None:
             os.environ[f"VOCAT_{name.upper()}"] = str(getattr(options, name))
     # vocat runs its own threads. Set before NumPy loads, this keeps the libraries from adding theirs.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS") * (options.command != "lab"):
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS") * (
+        options.command != "lab"
+    ):
         os.environ.setdefault(name, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"Note: {message}", file=sys.stderr
+            )
             return int(import_module(f"vocat.commands.{options.command}").main(options))
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -92,5 +151,9 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nStopped.", "Finished stages are cached." * (options.command == "run"), file=sys.stderr)
+        print(
+            "\nStopped.",
+            "Finished stages are cached." * (options.command == "run"),
+            file=sys.stderr,
+        )
         return 130

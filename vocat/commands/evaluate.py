@@ -31,4 +31,8 @@ def open_data(options: Namespace) -> Dataset:
 
 
 def report_folder(options: Namespace, model: Path, kind: str) -> Path:
-    return Path(options.report).expanduser() if options.report else model.with_name(f"{model.stem}-{kind}")
+    return (
+        Path(options.report).expanduser()
+        if options.report
+        else model.with_name(f"{model.stem}-{kind}")
+    )

@@ -29,9 +29,17 @@ def main(options: Namespace) -> int:
                 continue
             columns = np.flatnonzero(emitted(scores[None], thresholds_of(model)))
             labels = ";".join(names[column] for column in columns)
-            table.writerow([as_text(str(paths[row])), as_text(labels), *(f"{p:.6f}" for p in scores)])
+            table.writerow(
+                [as_text(str(paths[row])), as_text(labels), *(f"{p:.6f}" for p in scores)]
+            )
             if options.explain:
-                _explain(model, paths[row], row, list(columns) or [scores.argmax()], Path(options.explain))
+                _explain(
+                    model,
+                    paths[row],
+                    row,
+                    list(columns) or [scores.argmax()],
+                    Path(options.explain),
+                )
         sys.stdout.flush()
     if problems and not options.skip_unreadable:
         raise InputError(listing("These files could not be read, and have no row:", problems))
@@ -72,5 +80,7 @@ def _explain(model: Any, path: Path, row: int, columns: list[Any], folder: Path)
     tiles = evidence_tiles(model, image)
     for column in columns:
         # The row number keeps apart photographs of one name from different folders.
-        name = re.sub(r"[^\w-]+", "-", f"{row + 1:04}_{path.stem[:60]}_{class_names(model)[column][:40]}")
+        name = re.sub(
+            r"[^\w-]+", "-", f"{row + 1:04}_{path.stem[:60]}_{class_names(model)[column][:40]}"
+        )
         write_file(folder / f"{name}.jpg", jpeg(np.hstack([image, lit(image, tiles[..., column])])))

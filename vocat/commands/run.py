@@ -10,7 +10,9 @@ from vocat.study import report, runner
 def main(options: Namespace) -> int:
     if address := os.environ.get("VOCAT_SCHEDULER"):
         cluster_client(address)
-    data, runs = runner.plan(options.dataset, options.feature_set, options.chapter, dict(options.parameters))
+    data, runs = runner.plan(
+        options.dataset, options.feature_set, options.chapter, dict(options.parameters)
+    )
     out = Path(options.out).expanduser()
     out.mkdir(parents=True, exist_ok=True)
     print(f"Running {len(runs)} notebooks on {data.title}.", *data.notes, sep="\n", file=sys.stderr)

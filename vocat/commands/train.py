@@ -14,7 +14,9 @@ from vocat.study.trial_report import write_trial
 
 
 def main(options: Namespace) -> int:
-    model = recipe(options.recipe, **{name: parse_value(value) for name, value in options.parameters})
+    model = recipe(
+        options.recipe, **{name: parse_value(value) for name, value in options.parameters}
+    )
     out = Path(options.out).expanduser()
     if out.exists() and not _is_model(out):
         raise InputError(f"{out} exists and is not a vocat model. Choose another name for --out.")

@@ -54,12 +54,16 @@ class Pen:
 
     def line(self, colour: Colour, points: ArrayLike, width: float) -> None:
         thickness = max(1, round(width * self.size * _FINE))
-        cv2.polylines(self.canvas.pixels, [self._place(points)], False, _ink(colour), thickness, cv2.LINE_AA)
+        cv2.polylines(
+            self.canvas.pixels, [self._place(points)], False, _ink(colour), thickness, cv2.LINE_AA
+        )
 
     def block(self, colour: Colour, left: float, low: float, right: float, high: float) -> None:
         self.polygon(colour, [(left, low), (right, low), (right, high), (left, high)])
 
-    def oval(self, colour: Colour, x: float, y: float, across: float, up: float | None = None) -> None:
+    def oval(
+        self, colour: Colour, x: float, y: float, across: float, up: float | None = None
+    ) -> None:
         turn = np.linspace(0, 2 * np.pi, 28)
         self.polygon(colour, np.c_[x + across * np.cos(turn), y + (up or across) * np.sin(turn)])
 

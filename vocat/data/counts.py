@@ -23,7 +23,9 @@ def read_feature_table(path: Path) -> Table | None:
 def from_feature_tables(tables: Sequence[Table], name: str, seed: int) -> Dataset:
     """Rows of ``imgId``, ``dim1`` to ``dimN``, and ``is_<class>`` as 0 or 1."""
     if len(tables) > 1 and not all(split_named(table.path.stem) for table in tables):
-        raise InputError(f"{tables[0].path.parent} holds several feature tables. Give one, or call them train, val and test.")
+        raise InputError(
+            f"{tables[0].path.parent} holds several feature tables. Give one, or call them train, val and test."
+        )
     records: dict[str, Record] = {}
     layouts = set()
     for table in tables:
@@ -34,7 +36,9 @@ def from_feature_tables(tables: Sequence[Table], name: str, seed: int) -> Datase
         }
         ids = table.find(("imgid", "imageid", "id"))
         if ids is None or not classes:
-            raise InputError(f"{table.path} needs an imgId column, and one like is_dog for each class.")
+            raise InputError(
+                f"{table.path} needs an imgId column, and one like is_dog for each class."
+            )
         values = _features(table)
         layouts.add((values.shape[1], frozenset(map(folded, classes.values()))))
         rows = zip(table.rows, table.flags(classes), table.splits(), table.groups(), values)
@@ -44,10 +48,14 @@ def from_feature_tables(tables: Sequence[Table], name: str, seed: int) -> Datase
             records[row[ids]] = Record(row[ids], None, present, unsure, split, group, counts=counts)
     if len(layouts) > 1:
         raise InputError(f"The tables in {tables[0].path.parent} do not have the same columns.")
-    return assemble(name, sorted(records.values(), key=lambda r: r.id), seed, list(classes.values()))
+    return assemble(
+        name, sorted(records.values(), key=lambda r: r.id), seed, list(classes.values())
+    )
 
 
-def write_feature_table(path: Path, counts: NDArray[np.number], split: Split, classes: list[str]) -> None:
+def write_feature_table(
+    path: Path, counts: NDArray[np.number], split: Split, classes: list[str]
+) -> None:
     """Write histograms as fractions of one. A label that is unknown is left blank."""
     import pandas as pd
 
@@ -79,7 +87,9 @@ def _features(table: Table) -> NDArray[np.float64]:
     # Among whole numbers, 1,234 may be a thousand and more.
     broken = [(n, table.rows[n][columns[d]]) for n, d in np.argwhere(values % 1)[:10_000]]
     if broken and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) for _, cell in broken):
-        raise table.refuse(broken[0][0], f"{broken[0][1]} is ambiguous. Remove thousands separators.")
+        raise table.refuse(
+            broken[0][0], f"{broken[0][1]} is ambiguous. Remove thousands separators."
+        )
     return values
 
 
@@ -92,7 +102,9 @@ def _number(cell: str) -> float:
 
 def ldac_files(root: Path) -> dict[Path, Path]:
     """Each ``*data.dat`` file of a folder, with its ``*label.dat``."""
-    files = {folded(path.name): path for path in sorted(root.iterdir()) if not path.name.startswith(".")}
+    files = {
+        folded(path.name): path for path in sorted(root.iterdir()) if not path.name.startswith(".")
+    }
     return {
         path: files.get(partner := name.replace("data.dat", "label.dat"), root / partner)
         for name, path in files.items()
@@ -109,19 +121,29 @@ def read_ldac(root: Path, name: str, seed: int) -> Dataset:
         labels = [line.strip() for line in read_text(label_path).splitlines() if line.strip()]
         lines = [pair for pair in enumerate(read_text(path).splitlines(), 1) if pair[1].strip()]
         if len(lines) != len(labels):
-            raise InputError(f"{path} has {len(lines)} images, but {label_path.name} has {len(labels)} labels.")
+            raise InputError(
+                f"{path} has {len(lines)} images, but {label_path.name} has {len(labels)} labels."
+            )
         prefix = re.split(r"[-_.]", path.name)[0]
         for row, ((number, line), label) in enumerate(zip(lines, labels)):
             size, *pairs = line.split()
-            if size != str(len(pairs)) or not all(re.fullmatch(r"\d{1,9}:\d{1,9}", p) for p in pairs):
-                raise InputError(f"{path}, line {number}: expected a number n, then n word:count pairs.")
+            if size != str(len(pairs)) or not all(
+                re.fullmatch(r"\d{1,9}:\d{1,9}", p) for p in pairs
+            ):
+                raise InputError(
+                    f"{path}, line {number}: expected a number n, then n word:count pairs."
+                )
             documents.append(np.array([pair.split(":") for pair in pairs], int).reshape(-1, 2))
             records.append(Record(f"{prefix}-{row + 1}", None, [label], split=split_named(prefix)))
     if len({record.split is None for record in records}) > 1:
-        raise InputError(f"Some .dat files in {root} start with train, val or test, and some do not.")
+        raise InputError(
+            f"Some .dat files in {root} start with train, val or test, and some do not."
+        )
     n_words = 1 + max((int(pairs[:, 0].max(initial=0)) for pairs in documents), default=0)
     if n_words * len(records) > MAX_CELLS:
-        raise InputError(f"{root} has {n_words:,} words; the limit is {MAX_CELLS:,} images times words.")
+        raise InputError(
+            f"{root} has {n_words:,} words; the limit is {MAX_CELLS:,} images times words."
+        )
     for record, pairs in zip(records, documents):
         record.counts = np.bincount(pairs[:, 0], pairs[:, 1], n_words).astype(np.float64)
     return assemble(name, records, seed)

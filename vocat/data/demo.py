@@ -68,7 +68,11 @@ def _write_scenes(folder: Path) -> None:
         rng, name = np.random.default_rng([2, number]), list(_SCENES)[number % len(_SCENES)]
         has = {part for part, chance in _SCENES[name].items() if rng.random() < chance}
         canvas, horizon, shore = _landscape(rng, has)
-        crowds = {"towers": (shapes.tower, 130, 9), "trees": (shapes.tree, 75, 22), "houses": (shapes.house, 45, 7)}
+        crowds = {
+            "towers": (shapes.tower, 130, 9),
+            "trees": (shapes.tree, 75, 22),
+            "houses": (shapes.house, 45, 7),
+        }
         things = [
             (rng.uniform(shore, HEIGHT), shape, height)
             for part, (shape, height, most) in crowds.items()
@@ -87,12 +91,18 @@ def _draw_objects(rng: np.random.Generator) -> tuple[Canvas, list[str]]:
     chances = {"sea": 0.35, "peaks": 0.35, "furrows": 0.25, "sand": 0.1}
     has = {part for part, chance in chances.items() if rng.random() < chance}
     canvas, horizon, shore = _landscape(rng, has)
-    ground = {"sky": (70, horizon), "water": (horizon + 10, shore - 6), "land": (shore + 8, HEIGHT - 4)}
+    ground = {
+        "sky": (70, horizon),
+        "water": (horizon + 10, shore - 6),
+        "land": (shore + 8, HEIGHT - 4),
+    }
     things: list[tuple[float, str, float]] = []
     while not things:
         for name, (inland, seaside, place, height) in _OBJECTS.items():
             if rng.random() < (seaside if "sea" in has else inland):
-                sizes = height * rng.lognormal(0, 0.3, rng.integers(1, 4 if name in ("tree", "sheep") else 3))
+                sizes = height * rng.lognormal(
+                    0, 0.3, rng.integers(1, 4 if name in ("tree", "sheep") else 3)
+                )
                 sizes *= 0.3 if rng.random() < 0.06 else 1
                 things += [(rng.uniform(*ground[place]), name, size) for size in sizes]
     for clutter in rng.choice(["bush", "bush", "fence"], rng.integers(1, 6)):
@@ -116,7 +126,12 @@ def _landscape(rng: np.random.Generator, has: set[str]) -> tuple[Canvas, float, 
     canvas = Canvas(rng, zenith, haze)
     pen, horizon = canvas.pen(), rng.uniform(100, 140)
     if rng.random() < 0.4:
-        pen.oval(mix(haze, (255, 246, 200), 0.8), rng.uniform(0, WIDTH), rng.uniform(20, 80), rng.uniform(9, 18))
+        pen.oval(
+            mix(haze, (255, 246, 200), 0.8),
+            rng.uniform(0, WIDTH),
+            rng.uniform(20, 80),
+            rng.uniform(9, 18),
+        )
     for _ in range(rng.integers(0, 5)):
         _place(canvas, shapes.cloud, rng.uniform(15, horizon - 30), rng.uniform(25, 70))
 
@@ -136,18 +151,29 @@ def _landscape(rng: np.random.Generator, has: set[str]) -> tuple[Canvas, float, 
         shore, water = horizon + rng.uniform(50, 75), mix(canvas.vary((44, 112, 156)), haze, 0.2)
         ridge(water, np.full(2, horizon))
         for x, y in rng.uniform((0, horizon), (WIDTH, shore), (70, 2)):
-            pen.line(mix(water, haze, rng.uniform(0.1, 0.5)), [(x, y), (x + rng.uniform(4, 20), y)], 0.7)
+            pen.line(
+                mix(water, haze, rng.uniform(0.1, 0.5)), [(x, y), (x + rng.uniform(4, 20), y)], 0.7
+            )
     for depth in (0, 0.3, 0.62):
         level = shore + depth * (HEIGHT - shore)
-        ridge(mix(canvas.vary(land, 5) - 22 * depth, haze, 0.3 - 0.4 * depth), rolling(level - 4, 6))
+        ridge(
+            mix(canvas.vary(land, 5) - 22 * depth, haze, 0.3 - 0.4 * depth), rolling(level - 4, 6)
+        )
     vanishing, top = rng.uniform(60, WIDTH - 60), shore + 6
     for x in np.arange(-400, 700, rng.uniform(25, 50)) if "furrows" in has else ():
-        pen.line(land - 24, [(vanishing + 0.45 * (x - vanishing), (top + HEIGHT) / 2 - 10), (x, HEIGHT)], 1.5)
+        pen.line(
+            land - 24,
+            [(vanishing + 0.45 * (x - vanishing), (top + HEIGHT) / 2 - 10), (x, HEIGHT)],
+            1.5,
+        )
     for x, y in rng.uniform((0, top), (WIDTH, HEIGHT), (rng.integers(10, 90), 2)):
         pen.line(land - 34, [(x - 2, y - 3), (x, y), (x + 1.5, y - 4)], 0.6)
     if "road" in has:
         near = vanishing + rng.uniform(-60, 60)
-        pen.polygon((92, 94, 104), [(vanishing - 4, top), (vanishing + 4, top), (near + 95, HEIGHT), (near - 95, HEIGHT)])
+        pen.polygon(
+            (92, 94, 104),
+            [(vanishing - 4, top), (vanishing + 4, top), (near + 95, HEIGHT), (near - 95, HEIGHT)],
+        )
         for along in np.linspace(0.1, 0.9, 5):
             ends = [mix((vanishing, top), (near, HEIGHT), share) for share in (along, along + 0.09)]
             pen.line(shapes.CREAM, ends, 3 * along)
@@ -162,4 +188,6 @@ def _place(canvas: Canvas, shape: Callable[[Pen], None], y: float, size: float) 
 
 def _save(canvas: Canvas, path: Path) -> None:
     # Not cv2.imwrite, which cannot open every path on Windows.
-    path.write_bytes(cv2.imencode(".jpg", canvas.finish(), [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes())
+    path.write_bytes(
+        cv2.imencode(".jpg", canvas.finish(), [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+    )

@@ -42,7 +42,9 @@ def stored_folder(name: str, build: Callable[[Path], None]) -> Path:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"The cache is not writable ({error}). Set VOCAT_CACHE to a folder that is.") from None
+        raise InputError(
+            f"The cache is not writable ({error}). Set VOCAT_CACHE to a folder that is."
+        ) from None
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
         staging = Path(scratch, name)
         staging.mkdir()
@@ -65,7 +67,9 @@ def download(name: str) -> Path:
                 images = find_files(folder)
                 found = len(images), len({path.stem.split("_")[0] for path in images})
                 if found != CONTENTS[name]:
-                    raise InputError(f"{name} should hold {CONTENTS[name]} images and classes, not {found}.")
+                    raise InputError(
+                        f"{name} should hold {CONTENTS[name]} images and classes, not {found}."
+                    )
         except InputError:
             _remove(archives)
             raise
@@ -86,10 +90,14 @@ def unpack(archive: Path, folder: Path) -> None:
             for count, (name, size, regular, opener) in enumerate(members):
                 parts = PurePosixPath(name.replace("\\", "/")).parts
                 if not regular or ".." in parts or parts[:1] in [(), ("/",)] or ":" in name:
-                    raise InputError(f"{archive} holds {name!r}, which is a link or an unsafe path.")
+                    raise InputError(
+                        f"{archive} holds {name!r}, which is a link or an unsafe path."
+                    )
                 room -= size
                 if room < 0 or count >= MAX_ARCHIVE_FILES:
-                    raise InputError(f"{archive} unpacks to more than the disk, or vocat's limit, allows.")
+                    raise InputError(
+                        f"{archive} unpacks to more than the disk, or vocat's limit, allows."
+                    )
                 if not any(map(is_clutter, parts)):
                     folder.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)
                     with opener() as source, folder.joinpath(*parts).open("wb") as target:
@@ -99,17 +107,28 @@ def unpack(archive: Path, folder: Path) -> None:
 
 
 @contextmanager
-def _members(archive: Path) -> Iterator[Iterator[tuple[str, int, bool, Callable[[], IO[bytes] | Any]]]]:
+def _members(
+    archive: Path,
+) -> Iterator[Iterator[tuple[str, int, bool, Callable[[], IO[bytes] | Any]]]]:
     if archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             yield (
-                (m.filename, m.file_size, not stat.S_ISLNK(m.external_attr >> 16), partial(zipped.open, m))
+                (
+                    m.filename,
+                    m.file_size,
+                    not stat.S_ISLNK(m.external_attr >> 16),
+                    partial(zipped.open, m),
+                )
                 for m in zipped.infolist()
                 if not m.is_dir()
             )
     else:
         with tarfile.open(archive) as tar:
-            yield ((m.name, m.size, m.isfile(), partial(tar.extractfile, m)) for m in tar if not m.isdir())
+            yield (
+                (m.name, m.size, m.isfile(), partial(tar.extractfile, m))
+                for m in tar
+                if not m.isdir()
+            )
 
 
 def _remove(archives: list[Path]) -> None:

@@ -48,13 +48,19 @@ def _has_split_folders(names: set[str], places: dict[Path, tuple[str, ...]]) -> 
 
 def _labels_from_names(paths: list[Path], root: Path) -> list[str]:
     if unnamed := [path for path in paths if "_" not in path.stem.strip("_")]:
-        raise InputError(listing(f"No class can be told for these photographs. {_LAYOUTS}", unnamed))
+        raise InputError(
+            listing(f"No class can be told for these photographs. {_LAYOUTS}", unnamed)
+        )
     shortest = [path.stem.strip("_").split("_")[0] for path in paths]
     longest = [path.stem.strip("_").rsplit("_", 1)[0] for path in paths]
     n_short, n_long = (len({folded(name) for name in names}) for names in (shortest, longest))
-    if n_long < 2 or all(folded(name) in ("img", "dsc", "pxl") or name.isdecimal() for name in shortest):
+    if n_long < 2 or all(
+        folded(name) in ("img", "dsc", "pxl") or name.isdecimal() for name in shortest
+    ):
         raise InputError(f"The names of the photographs in {root} give no classes. {_LAYOUTS}")
     if n_short != n_long:
         example = next(p for p, short, long in zip(paths, shortest, longest) if short != long)
-        raise InputError(f"It is unclear at which underscore the class of {example.name} ends. {_LAYOUTS}")
+        raise InputError(
+            f"It is unclear at which underscore the class of {example.name} ends. {_LAYOUTS}"
+        )
     return longest

@@ -49,7 +49,9 @@ def read_image(path: str | os.PathLike[str], max_side: int | None = None) -> Pix
     if header["transparent"]:
         pixels = _upright(pixels, header["orientation"])
     if pixels.ndim == 3:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+        pixels = cv2.cvtColor(
+            pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+        )
     try:
         return _as_pixels(pixels, max_side)
     except InputError as error:
@@ -168,7 +170,9 @@ def _as_pixels(pixels: NDArray[Any], max_side: int | None = None) -> Pixels:
     if pixels.ndim == 2:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
-        raise InputError(f"An image has shape (height, width) or (height, width, 3), not {pixels.shape}.")
+        raise InputError(
+            f"An image has shape (height, width) or (height, width, 3), not {pixels.shape}."
+        )
     if pixels.dtype == np.uint8:
         white = 255
     elif pixels.dtype == np.uint16:

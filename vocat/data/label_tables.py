@@ -37,7 +37,9 @@ class _Photographs:
         for start in range(len(parts)):
             found = self.by_tail.get(parts[start:], [])
             if start:  # Leading folders may be another computer's, but must not contradict ours.
-                found = [p for p in found if len(p.relative_to(self.root).parts) == len(parts) - start]
+                found = [
+                    p for p in found if len(p.relative_to(self.root).parts) == len(parts) - start
+                ]
             if found:
                 return [path for path in found if path == self.root / written] or found
         return []
@@ -50,7 +52,9 @@ def tables_of_labels(root: Path, tables: list[Path]) -> list[Path]:
     photographs = _Photographs(root) if tables else None
     found = [path for path in tables if photographs and _mentions(path, photographs)]
     if len(found) > 1 and not all(split_named(path.stem) for path in found):
-        raise InputError(listing("Several tables name these photographs. Give the one with the labels:", found))
+        raise InputError(
+            listing("Several tables name these photographs. Give the one with the labels:", found)
+        )
     return found
 
 
@@ -61,7 +65,9 @@ def read_label_tables(paths: list[Path], name: str, seed: int) -> Dataset:
     for path in paths:
         table = read_table(path, lambda keys: any(key in FILE_HEADINGS for key in keys))
         if table is None:
-            raise InputError(f"{path} needs a header with a column called path, file or image, and one of labels.")
+            raise InputError(
+                f"{path} needs a header with a column called path, file or image, and one of labels."
+            )
         files = _file_column(table, photographs)
         labels, columns = _labels(table, files, notes)
         classes += columns
@@ -77,9 +83,13 @@ def read_label_tables(paths: list[Path], name: str, seed: int) -> Dataset:
             relative = found[0].relative_to(photographs.root)
             split = split or (split_named(relative.parts[0]) if len(relative.parts) > 1 else None)
             new = Record(relative.as_posix(), found[0], [], [], split, group)
-            record = records.setdefault(found[0], new)  # A photograph may have a row for each label.
+            record = records.setdefault(
+                found[0], new
+            )  # A photograph may have a row for each label.
             if (record.split, record.group) != (split, group):
-                problems.append(table.refuse(row, f"{cell!r} is repeated with another split or group"))
+                problems.append(
+                    table.refuse(row, f"{cell!r} is repeated with another split or group")
+                )
             record.present += labels[row][0]
             record.unsure += labels[row][1]
     if any(record.split for record in records.values()):
@@ -111,24 +121,36 @@ def _labels(
     others = [column for column in range(len(table.header)) if column not in reserved]
     column = table.find(LABEL_HEADINGS)
     if column is None:
-        ticked = {c: table.header[c] for c in others if _holds_ticks([row[c] for row in table.rows])}
+        ticked = {
+            c: table.header[c] for c in others if _holds_ticks([row[c] for row in table.rows])
+        }
         if ticked and (unused := [table.header[c] for c in others if c not in ticked]):
-            notes.append(f"Columns that are not 0 or 1 were not read as classes: {', '.join(unused)}.")
+            notes.append(
+                f"Columns that are not 0 or 1 were not read as classes: {', '.join(unused)}."
+            )
         if ticked:
             return table.flags(ticked), list(ticked.values())
         if len(others) != 1:
-            raise InputError(f"{table.path}: call the column of labels 'label', or give each class a column of 0 and 1.")
+            raise InputError(
+                f"{table.path}: call the column of labels 'label', or give each class a column of 0 and 1."
+            )
         column = others[0]
     if more := [h for h in table.header if re.fullmatch(r"(label|class|tag)[ _]?\d+", folded(h))]:
-        raise InputError(f"{table.path}: put the labels of {', '.join(more)} in one cell, with ; between them.")
+        raise InputError(
+            f"{table.path}: put the labels of {', '.join(more)} in one cell, with ; between them."
+        )
     labels = [_names_in(row[column]) for row in table.rows]
     known = {folded(name) for names in labels for name in names}
     for row, names in enumerate(labels):
         for name in names:
             if " " in folded(name) and known.issuperset(folded(name).split()):
-                raise table.refuse(row, f"is {name!r} one label or several? Put ; between labels, or _ inside one.")
+                raise table.refuse(
+                    row, f"is {name!r} one label or several? Put ; between labels, or _ inside one."
+                )
     if blank := labels.count([]):
-        notes.append(f"{blank} rows have an empty label, and are taken to show none of the classes.")
+        notes.append(
+            f"{blank} rows have an empty label, and are taken to show none of the classes."
+        )
     return [(names, []) for names in labels], []
 
 
@@ -136,7 +158,8 @@ def _holds_ticks(cells: list[str]) -> bool:
     """Mostly 0 and 1, so that a slip is reported instead of costing the class."""
     filled = [cell for cell in cells if cell]
     return 2 * sum(flag(cell) is not None or cell == "-1" for cell in filled) > len(filled) and (
-        len({cell for cell in filled if cell.isdecimal()}) <= 2 or sum(flag(c) is None for c in filled) < 3
+        len({cell for cell in filled if cell.isdecimal()}) <= 2
+        or sum(flag(c) is None for c in filled) < 3
     )
 
 

@@ -30,7 +30,12 @@ def house(pen: Pen) -> None:
     pen.block(mix(_paint(pen), CREAM, rng.uniform(0.5, 1)), -half, 0, half, eaves)
     pen.block(WOOD, half * 0.4, eaves, half * 0.4 + 0.09, eaves + 0.36)
     ridge = rng.choice([0, half * 0.6])
-    roof = [(-half - 0.07, eaves), (half + 0.07, eaves), (ridge, eaves + 0.3), (-ridge, eaves + 0.3)]
+    roof = [
+        (-half - 0.07, eaves),
+        (half + 0.07, eaves),
+        (ridge, eaves + 0.3),
+        (-ridge, eaves + 0.3),
+    ]
     pen.polygon(pen.canvas.vary((160, 76, 60), 20), roof)
     for number, x in enumerate(np.linspace(-half + 0.16, half - 0.16, 2 + int(half > 0.45))):
         pen.block(DARK if number else WOOD, x - 0.07, 0.18 if number else 0, x + 0.07, 0.35)
@@ -48,7 +53,9 @@ def boat(pen: Pen) -> None:
 
 def balloon(pen: Pen) -> None:
     turn = np.linspace(-0.85, np.pi + 0.85, 30)
-    outline = np.vstack([(0.07, 0.22), np.c_[0.34 * np.cos(turn), 0.66 + 0.34 * np.sin(turn)], (-0.07, 0.22)])
+    outline = np.vstack(
+        [(0.07, 0.22), np.c_[0.34 * np.cos(turn), 0.66 + 0.34 * np.sin(turn)], (-0.07, 0.22)]
+    )
     stripes = _paint(pen), CREAM
     for number, width in enumerate((1, 0.72, 0.44, 0.15)):
         pen.polygon(stripes[number % 2], outline * (width, 1))
@@ -66,7 +73,15 @@ def sheep(pen: Pen) -> None:
 
 
 def car(pen: Pen) -> None:
-    body = [(-0.55, 0.1), (0.55, 0.1), (0.53, 0.27), (0.3, 0.31), (0.15, 0.5), (-0.3, 0.5), (-0.54, 0.29)]
+    body = [
+        (-0.55, 0.1),
+        (0.55, 0.1),
+        (0.53, 0.27),
+        (0.3, 0.31),
+        (0.15, 0.5),
+        (-0.3, 0.5),
+        (-0.54, 0.29),
+    ]
     pen.polygon(_paint(pen), body)
     pen.polygon((196, 222, 234), [(-0.41, 0.32), (-0.09, 0.32), (-0.09, 0.46), (-0.28, 0.46)])
     pen.polygon((196, 222, 234), [(-0.05, 0.32), (0.23, 0.32), (0.13, 0.46), (-0.05, 0.46)])
@@ -76,12 +91,17 @@ def car(pen: Pen) -> None:
 
 
 def windmill(pen: Pen) -> None:
-    pen.polygon(mix(WOOD, CREAM, pen.canvas.rng.uniform(0.3, 0.9)), [(-0.2, 0), (0.2, 0), (0.11, 0.7), (-0.11, 0.7)])
+    pen.polygon(
+        mix(WOOD, CREAM, pen.canvas.rng.uniform(0.3, 0.9)),
+        [(-0.2, 0), (0.2, 0), (0.11, 0.7), (-0.11, 0.7)],
+    )
     pen.oval(DARK, 0, 0.7, 0.12, 0.09)
     pen.block(WOOD, -0.04, 0, 0.04, 0.14)
     for angle in pen.canvas.rng.uniform(0, np.pi) + np.arange(4) * np.pi / 2:
         axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-        pen.polygon(CREAM, np.array([(0.1, 0), (0.5, 0), (0.5, 0.11), (0.1, 0.11)]) @ axes + (0, 0.7))
+        pen.polygon(
+            CREAM, np.array([(0.1, 0), (0.5, 0), (0.5, 0.11), (0.1, 0.11)]) @ axes + (0, 0.7)
+        )
         pen.line(WOOD, np.array([(0, 0), (0.5, 0)]) @ axes + (0, 0.7), 0.018)
         for along in np.linspace(0.1, 0.5, 6):
             pen.line(WOOD, np.array([(along, 0), (along, 0.11)]) @ axes + (0, 0.7), 0.01)
@@ -108,9 +128,17 @@ def fence(pen: Pen) -> None:
 
 
 def bush(pen: Pen) -> None:
-    rng, colour = pen.canvas.rng, pen.canvas.vary(LEAF if pen.canvas.rng.random() < 0.6 else (150, 146, 140))
+    rng, colour = (
+        pen.canvas.rng,
+        pen.canvas.vary(LEAF if pen.canvas.rng.random() < 0.6 else (150, 146, 140)),
+    )
     for shade in np.linspace(-10, 30, 7):
-        pen.oval(np.add(colour, shade), rng.normal(0, 0.16), rng.uniform(0.08, 0.2), rng.uniform(0.08, 0.16))
+        pen.oval(
+            np.add(colour, shade),
+            rng.normal(0, 0.16),
+            rng.uniform(0.08, 0.2),
+            rng.uniform(0.08, 0.16),
+        )
 
 
 def cloud(pen: Pen) -> None:
@@ -121,8 +149,13 @@ def cloud(pen: Pen) -> None:
 
 def tower(pen: Pen) -> None:
     rng = pen.canvas.rng
-    half, wall = rng.uniform(0.12, 0.22), mix(pen.canvas.vary((96, 108, 132), 20), pen.canvas.haze, rng.uniform(0, 0.5))
+    half, wall = (
+        rng.uniform(0.12, 0.22),
+        mix(pen.canvas.vary((96, 108, 132), 20), pen.canvas.haze, rng.uniform(0, 0.5)),
+    )
     pen.block(wall, -half, 0, half, 1)
     for y in np.arange(0.08, 0.92, rng.uniform(0.09, 0.14)):
         for x in np.linspace(-half + 0.05, half - 0.05, 3):
-            pen.block(mix(wall, (255, 230, 160), rng.uniform(0.2, 0.9)), x - 0.025, y, x + 0.025, y + 0.05)
+            pen.block(
+                mix(wall, (255, 230, 160), rng.uniform(0.2, 0.9)), x - 0.025, y, x + 0.025, y + 0.05
+            )

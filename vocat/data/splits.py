@@ -36,7 +36,9 @@ def deal(
     room, previous = fractions * n_images, -1
     for group in order:
         owed += fractions * sizes[group]
-        part = 0 if rarest[group] != previous else np.where(room > 0.5, owed, owed - n_images).argmax()
+        part = (
+            0 if rarest[group] != previous else np.where(room > 0.5, owed, owed - n_images).argmax()
+        )
         parts[group], previous = part, rarest[group]
         owed[part] -= sizes[group]
         room[part] -= sizes[group]
@@ -53,7 +55,11 @@ def folds(
 
 
 def assemble(
-    name: str, records: Sequence[Record], seed: int, classes: Sequence[str] = (), notes: Sequence[str] = ()
+    name: str,
+    records: Sequence[Record],
+    seed: int,
+    classes: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> Dataset:
     """A data set that keeps the records' own splits, and draws those that are missing."""
     if not records:

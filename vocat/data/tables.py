@@ -109,7 +109,9 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
             continue
         table.lines.append(line)
         if any(cells[named[-1] + 1 :]):
-            raise table.refuse(-1, "more cells than headings. Put quotes round a cell that holds the separator.")
+            raise table.refuse(
+                -1, "more cells than headings. Put quotes round a cell that holds the separator."
+            )
         cells += [""] * (len(header) - len(cells))
         table.rows.append([cells[column] for column in named])
     return table

@@ -26,7 +26,9 @@ def annotation_files(root: Path) -> list[Path]:
     """The XML files that share a stem with a picture; none if the folder is not annotated so."""
     files = find_files(_child(root, "Annotations") or root, {".xml"})
     stems = {folded(path.stem) for path in _photographs(root)} if files else set()
-    return files if _child(root, "Annotations") or any(folded(f.stem) in stems for f in files) else []
+    return (
+        files if _child(root, "Annotations") or any(folded(f.stem) in stems for f in files) else []
+    )
 
 
 def read_voc(root: Path, name: str, seed: int) -> Dataset:
@@ -51,16 +53,22 @@ def read_voc(root: Path, name: str, seed: int) -> Dataset:
             unsure = [box.name for box in boxes if box.difficult]
             drawn = [box for box in boxes if not math.isnan(box.left)]
             folder_split = next(filter(None, map(split_named, path.relative_to(root).parts)), None)
-            records.append(Record(path.stem, path, present, unsure, split or folder_split, boxes=drawn))
+            records.append(
+                Record(path.stem, path, present, unsure, split or folder_split, boxes=drawn)
+            )
     if any(record.split for record in records):
         problems += [f"{r.path}: in none of the split folders" for r in records if not r.split]
     if problems:
         raise InputError(listing(f"{root} cannot be read as it is:", problems))
     notes = []
-    if not listed and (bare := [photographs[s][0].name for s in photographs if s not in annotations]):
+    if not listed and (
+        bare := [photographs[s][0].name for s in photographs if s not in annotations]
+    ):
         notes.append(f"Left out, because they have no annotation: {', '.join(bare)}.")
     data = assemble(name, records, seed, notes=notes)
-    return replace(data, official_voc=bool(listed) and data.classes == VOC_CLASSES and _is_official(root))
+    return replace(
+        data, official_voc=bool(listed) and data.classes == VOC_CLASSES and _is_official(root)
+    )
 
 
 def with_thesis_classes(data: Dataset) -> Dataset:
@@ -79,7 +87,9 @@ def with_thesis_classes(data: Dataset) -> Dataset:
         )
 
     splits: dict[str, Any] = {name: relabel(split) for name, split in data.splits.items()}
-    return replace(data, classes=[*(data.classes[column] for column in kept), "no_object"], **splits)
+    return replace(
+        data, classes=[*(data.classes[column] for column in kept), "no_object"], **splits
+    )
 
 
 def _is_official(root: Path) -> bool:
@@ -149,9 +159,13 @@ def _read_boxes(path: Path) -> list[Box] | None:
     boxes = []
     for element in root.findall("object"):  # Direct children only: a person's parts are nested.
         name = element.findtext("name", "").strip()
-        difficult = flag(element.findtext("difficult", "").strip().replace("Unspecified", "") or "0")
+        difficult = flag(
+            element.findtext("difficult", "").strip().replace("Unspecified", "") or "0"
+        )
         if not name or difficult is None:
-            raise InputError(f"the object on line {element.sourceline} has no name, or an unclear difficult flag")
+            raise InputError(
+                f"the object on line {element.sourceline} has no name, or an unclear difficult flag"
+            )
         texts = [element.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
         try:
             left, top, right, bottom = (float((t or "nan").replace(",", ".")) - 1 for t in texts)

@@ -127,7 +127,11 @@ def _ranking(data: Scored, column: int) -> tuple[NDArray[Any], ...]:
 
 @kernel
 def _aps(
-    rows: NDArray[np.intp], hits: NDArray[np.bool_], closes: NDArray[np.bool_], weights: NDArray[np.int32], area: bool
+    rows: NDArray[np.intp],
+    hits: NDArray[np.bool_],
+    closes: NDArray[np.bool_],
+    weights: NDArray[np.int32],
+    area: bool,
 ) -> Floats:
     aps = np.empty(len(weights))
     founds, precisions = np.zeros(len(rows) + 1, np.int64), np.empty(len(rows) + 1)

@@ -52,7 +52,9 @@ class Bootstrap:
         names, members = np.unique(members, return_inverse=True)
         rng, weights = np.random.default_rng(seed), np.ones((n_draws + 1, len(members)), np.int32)
         for row in weights[1:]:
-            row[:] = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))[members]
+            row[:] = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))[
+                members
+            ]
         return cls(truth, weights)
 
     def class_aps(self, scores: ArrayLike, rule: str = "11-point") -> Floats:
@@ -72,7 +74,9 @@ class Bootstrap:
         labels = np.asarray(self.truth) == 1
         right = labels & (np.argmax(scores, axis=1)[:, None] == np.arange(labels.shape[1]))
         with np.errstate(invalid="ignore"):
-            return defined_mean((self.weights @ right.astype(float)) / (self.weights @ labels.astype(float)))
+            return defined_mean(
+                (self.weights @ right.astype(float)) / (self.weights @ labels.astype(float))
+            )
 
 
 def interval(draws: Floats, limits: tuple[float, float] = (-np.inf, np.inf)) -> Interval:
@@ -98,7 +102,11 @@ def mean_interval(runs: ArrayLike) -> Interval:
     return Interval(*(float(values.mean() + side * margin) for side in (0, -1, 1)))
 
 
-def chance_aps(truth: ArrayLike, rule: str = "11-point", n_draws: int = 40, seed: int = 0) -> Floats:
+def chance_aps(
+    truth: ArrayLike, rule: str = "11-point", n_draws: int = 40, seed: int = 0
+) -> Floats:
     """Each class's AP when the images are ranked at random. It exceeds the class's frequency."""
     rng, shape = np.random.default_rng(seed), np.shape(truth)
-    return np.mean([weighted_aps(scored(truth, rng.random(shape)), rule)[0] for _ in range(n_draws)], axis=0)
+    return np.mean(
+        [weighted_aps(scored(truth, rng.random(shape)), rule)[0] for _ in range(n_draws)], axis=0
+    )

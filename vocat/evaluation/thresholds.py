@@ -51,18 +51,25 @@ class Confusion:
 
 
 def confusion(
-    truth: ArrayLike, scores: ArrayLike, thresholds: ArrayLike = THESIS_THRESHOLDS, ignore: ArrayLike | None = None
+    truth: ArrayLike,
+    scores: ArrayLike,
+    thresholds: ArrayLike = THESIS_THRESHOLDS,
+    ignore: ArrayLike | None = None,
 ) -> Confusion:
     """A label is emitted when its score is at least the threshold. One threshold gives one row, 1-D."""
     data = scored(truth, scores, ignore)
 
     def emitted(members: NDArray[np.bool_]) -> NDArray[np.int64]:
         columns = (np.sort(column[chosen]) for column, chosen in zip(data.scores.T, members.T))
-        return np.stack([len(c) - np.searchsorted(c, np.asarray(thresholds)) for c in columns], axis=-1)
+        return np.stack(
+            [len(c) - np.searchsorted(c, np.asarray(thresholds)) for c in columns], axis=-1
+        )
 
     negatives = data.counted & ~data.truth
     hits, false_alarms = emitted(data.truth), emitted(negatives)
-    return Confusion(hits, false_alarms, data.truth.sum(axis=0) - hits, negatives.sum(axis=0) - false_alarms)
+    return Confusion(
+        hits, false_alarms, data.truth.sum(axis=0) - hits, negatives.sum(axis=0) - false_alarms
+    )
 
 
 def best_threshold(truth: ArrayLike, scores: ArrayLike, ignore: ArrayLike | None = None) -> float:
@@ -94,7 +101,10 @@ def class_thresholds(truth: ArrayLike, scores: ArrayLike) -> Floats:
 
 def confusion_matrix(labels: NDArray[np.bool_], scores: ArrayLike) -> NDArray[np.int64]:
     """For the images of each class (rows), how often each class scores highest (columns)."""
-    return labels.T.astype(np.int64) @ np.eye(labels.shape[1], dtype=np.int64)[np.argmax(scores, axis=1)]
+    return (
+        labels.T.astype(np.int64)
+        @ np.eye(labels.shape[1], dtype=np.int64)[np.argmax(scores, axis=1)]
+    )
 
 
 def recognition_rate(labels: NDArray[np.bool_], scores: ArrayLike) -> float:

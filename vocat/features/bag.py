@@ -90,7 +90,9 @@ class BagOfWords(PhotoEncoder):
     def fit(self, X: Sequence[Photo], y: ArrayLike | None = None) -> Self:
         photos, seed = self._check(X), as_seed(self.random_state)
         if self.codebook == "forest" and (y is None or len(np.asarray(y)) != len(photos)):
-            raise InputError("A forest codebook needs one label, or one row of labels, for each image.")
+            raise InputError(
+                "A forest codebook needs one label, or one row of labels, for each image."
+            )
         ((sample, owners),) = self._sample(photos, [self.describer], self.n_samples, seed)
         if self.codebook == "kmeans":
             self.codebook_ = {"centres": kmeans.fit_centres(sample.descriptors, self.n_words, seed)}
@@ -139,14 +141,18 @@ class BagOfWords(PhotoEncoder):
         super()._check_options()
         check_choice("codebook", self.codebook, ("kmeans", "forest"))
         check_whole("n_trees", self.n_trees, most=1000)
-        check_whole("n_words", self.n_words, 2 * self.n_trees if self.codebook == "forest" else 1, 100_000)
+        check_whole(
+            "n_words", self.n_words, 2 * self.n_trees if self.codebook == "forest" else 1, 100_000
+        )
 
     def _describe(self, image: Pixels) -> list[Local]:
         return [self.describer(image)]
 
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
         pyramid, (local,) = pyramid_of(self.pyramid), described
-        slots = pyramid.cells(local.places)[:, None] * self.n_words + self.quantise(local.descriptors)
+        slots = pyramid.cells(local.places)[:, None] * self.n_words + self.quantise(
+            local.descriptors
+        )
         return [np.bincount(slots.ravel(), minlength=pyramid.n_cells * self.n_words)]
 
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
@@ -165,7 +171,7 @@ def count_with_each(bags: Sequence[BagOfWords], photos: Sequence[Photo]) -> NDAr
         return [bag._finish(bag._statistics(described)) for bag in bags]
 
     counts = np.empty((len(bags), len(photos), first.n_outputs), np.int32)
-    for row, vectors in enumerate(first._each(first._check(photos), count, "Encoding")):
+    for row, vectors in enumerate(first.map_images(first._check(photos), count, "Encoding")):
         counts[:, row] = vectors
     return counts
 

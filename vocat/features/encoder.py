@@ -67,7 +67,9 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         photos = self._check(X)
         vectors = large_array((len(photos), self.n_outputs), self._dtype)
         featureless = []
-        for row, vector in enumerate(self._each(photos, lambda image, _: self.encode(image), "Encoding")):
+        for row, vector in enumerate(
+            self.map_images(photos, lambda image, _: self.encode(image), "Encoding")
+        ):
             vectors[row] = vector
             if not vector.any():
                 featureless.append(_name(photos[row], row))
@@ -85,7 +87,9 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
             return np.zeros(self.n_outputs, self._dtype)
         return self._finish(self._pooled(self._views(image)))
 
-    def encode_without(self, image: Pixels, windows: NDArray[np.floating]) -> Iterator[NDArray[Any]]:
+    def encode_without(
+        self, image: Pixels, windows: NDArray[np.floating]
+    ) -> Iterator[NDArray[Any]]:
         """For each (left, top, right, bottom), the vector without the descriptors centred there."""
         views = list(self._views(image))
         whole = self._pooled(views)
@@ -151,12 +155,12 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
             return [describer(image, thin) for describer in describers]
 
         samples = []
-        for kind in zip(*self._each([photos[row] for row in rows], sample, "Sampling")):
+        for kind in zip(*self.map_images([photos[row] for row in rows], sample, "Sampling")):
             pooled = Local(*map(np.concatenate, zip(*kind)))
             samples.append((pooled, rows.repeat([len(local.points) for local in kind])))
         return samples
 
-    def _each(
+    def map_images(
         self, photos: Sequence[Photo], work: Callable[[Pixels, int], Result], label: str
     ) -> Iterator[Result]:
         """``work(image, position)`` in order. After one bad file, only looks for the others."""
@@ -174,18 +178,24 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
                     results.append(None if problems else work(image, position))
             return results
 
-        batches = [(rows.start, photos[rows]) for rows in chunks(len(photos), 8 if len(photos) > 64 else 1)]
+        batches = [
+            (rows.start, photos[rows]) for rows in chunks(len(photos), 8 if len(photos) > 64 else 1)
+        ]
         progress = f"{label} {len(photos):,} images"
         for results in parallel_stream(run, batches, self.n_jobs, progress=progress, remote=True):
             problems += [str(result) for result in results if isinstance(result, InputError)]
             if not problems:
                 yield from results
         if problems:
-            raise InputError(listing(f"{len(problems)} of the photographs cannot be read:", problems))
+            raise InputError(
+                listing(f"{len(problems)} of the photographs cannot be read:", problems)
+            )
 
     def _check(self, X: Any) -> list[Photo]:
         self._check_options()
-        one_picture = isinstance(X, np.ndarray) and X.ndim > 1 and (X.ndim == 2 or X.shape[2:] == (3,))
+        one_picture = (
+            isinstance(X, np.ndarray) and X.ndim > 1 and (X.ndim == 2 or X.shape[2:] == (3,))
+        )
         if isinstance(X, str | os.PathLike) or one_picture:
             raise InputError("Give a list of photographs, even for one: [photo].")
         # A cluster's workers have their own working folders.

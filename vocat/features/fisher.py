@@ -82,10 +82,14 @@ class FisherVectors(PhotoEncoder):
         for (sample, _), n_components in zip(samples, self._components()):
             sample = sample.take(sample.descriptors.any(axis=1))
             if len(sample.points) < self.n_gaussians:
-                raise InputError("The photographs are too few, small or flat to learn features from.")
+                raise InputError(
+                    "The photographs are too few, small or flat to learn features from."
+                )
             with serial_libraries():
                 vocabulary = principal_axes(sample.descriptors, n_components)
-                mixture = fit_mixture(self._reduce(sample, vocabulary), self.n_gaussians, seed, self.n_jobs)
+                mixture = fit_mixture(
+                    self._reduce(sample, vocabulary), self.n_gaussians, seed, self.n_jobs
+                )
             vocabularies.append(vocabulary | mixture._asdict())
         self.vocabularies_ = vocabularies
         return self
@@ -97,7 +101,9 @@ class FisherVectors(PhotoEncoder):
 
     def check_state(self) -> None:
         self._check_options()
-        for vocabulary, describer, n in zip(self.vocabularies_, self._describers(), self._components(), strict=True):
+        for vocabulary, describer, n in zip(
+            self.vocabularies_, self._describers(), self._components(), strict=True
+        ):
             expect(vocabulary["centre"], (describer.length,))
             expect(vocabulary["axes"], (describer.length, n))
             expect(vocabulary["priors"], (self.n_gaussians,))
@@ -142,14 +148,20 @@ class FisherVectors(PhotoEncoder):
         for local, vocabulary in zip(described, self.vocabularies_):
             textured = _any_nonzero(local.descriptors)
             points, cells = self._reduce(local, vocabulary), pyramid.cells(local.places)
-            statistics += _mixture(vocabulary).moments(points[textured], cells[textured], pyramid.n_cells)
+            statistics += _mixture(vocabulary).moments(
+                points[textured], cells[textured], pyramid.n_cells
+            )
         return statistics
 
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
         pyramid, parts = pyramid_of(self.pyramid), []
         shares = [1 - self._colour_share(), self._colour_share()]
-        for mass, sums, vocabulary, share in zip(statistics[::2], statistics[1::2], self.vocabularies_, shares):
-            pooled = zip(pyramid.regions @ mass, np.tensordot(pyramid.regions, sums, 1), pyramid.shares)
+        for mass, sums, vocabulary, share in zip(
+            statistics[::2], statistics[1::2], self.vocabularies_, shares
+        ):
+            pooled = zip(
+                pyramid.regions @ mass, np.tensordot(pyramid.regions, sums, 1), pyramid.shares
+            )
             for region_mass, region_sums, region_share in pooled:
                 vector = improved_vector(region_mass, region_sums, *_mixture(vocabulary))
                 parts.append(vector * np.float32(math.sqrt(share * region_share)))
@@ -161,9 +173,14 @@ def principal_axes(descriptors: Floats, n_components: int) -> dict[str, Floats]:
     from sklearn.decomposition import PCA
 
     if len(descriptors) <= n_components:
-        raise InputError(f"{len(descriptors)} descriptors are too few for {n_components} components.")
+        raise InputError(
+            f"{len(descriptors)} descriptors are too few for {n_components} components."
+        )
     pca = PCA(n_components, svd_solver="covariance_eigh").fit(descriptors)
-    return {"centre": pca.mean_.astype(np.float32), "axes": pca.components_.T.astype(np.float32, order="C")}
+    return {
+        "centre": pca.mean_.astype(np.float32),
+        "axes": pca.components_.T.astype(np.float32, order="C"),
+    }
 
 
 def _mixture(vocabulary: dict[str, Floats]) -> Mixture:
@@ -182,7 +199,9 @@ def _any_nonzero(descriptors: Floats) -> NDArray[np.bool_]:
 
 
 @kernel
-def improved_vector(mass: Floats, sums: Floats, priors: Floats, means: Floats, variances: Floats) -> Floats:
+def improved_vector(
+    mass: Floats, sums: Floats, priors: Floats, means: Floats, variances: Floats
+) -> Floats:
     """From one region's moments: all the mean gradients, then all the deviation gradients."""
     n_gaussians, length = means.shape
     vector = np.zeros((2, n_gaussians, length), np.float32)

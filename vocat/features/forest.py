@@ -22,7 +22,12 @@ Forest = dict[str, NDArray[Any]]
 
 
 def fit_forest(
-    descriptors: Descriptors, labels: NDArray[np.intp], n_words: int, n_trees: int, seed: int, n_jobs: int | None
+    descriptors: Descriptors,
+    labels: NDArray[np.intp],
+    n_words: int,
+    n_trees: int,
+    seed: int,
+    n_jobs: int | None,
 ) -> Forest:
     from sklearn.tree import ExtraTreeClassifier
 
@@ -66,7 +71,9 @@ def check_forest(forest: Forest, n_words: int, n_trees: int, length: int) -> Non
 
 def leaf_words(descriptors: Descriptors, forest: Forest, n_trees: int) -> NDArray[np.int32]:
     """(descriptors, trees): the leaf that each reaches in each."""
-    return _descend(descriptors, forest["features"], forest["thresholds"], forest["children"], n_trees)
+    return _descend(
+        descriptors, forest["features"], forest["thresholds"], forest["children"], n_trees
+    )
 
 
 @kernel
@@ -91,7 +98,10 @@ def _descend(
                 for i in range(size):
                     node = nodes[i]
                     child = children[node]
-                    right = descriptors[np.uint64(start + i), np.uint32(features[node])] > thresholds[node]
+                    right = (
+                        descriptors[np.uint64(start + i), np.uint32(features[node])]
+                        > thresholds[node]
+                    )
                     leaf = child >> 31
                     nodes[i] = (node & leaf) | ((child + right) & ~leaf)
                     moving |= child >= 0

@@ -39,7 +39,9 @@ def nearest_words(descriptors: Descriptors, centres: Descriptors) -> NDArray[np.
 
 
 @kernel
-def _least(products: NDArray[np.float32], halves: NDArray[np.float32], words: NDArray[np.int32]) -> None:
+def _least(
+    products: NDArray[np.float32], halves: NDArray[np.float32], words: NDArray[np.int32]
+) -> None:
     """Two integer minima, which vectorise where a running argmin would not."""
     n_words = products.shape[1]
     keys = np.empty(n_words, np.int32)

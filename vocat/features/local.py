@@ -72,7 +72,10 @@ class Describer:
         return located(points, descriptors, image)
 
     def _on_grid(self, image: Pixels, thin: Thinning) -> tuple[Points, Descriptors]:
-        grids = [thin(grid_corners(image.shape, self.step, s), len(self.bin_sizes)) for s in self.bin_sizes]
+        grids = [
+            thin(grid_corners(image.shape, self.step, s), len(self.bin_sizes))
+            for s in self.bin_sizes
+        ]
         points = _join([centres(corners, size) for corners, size in zip(grids, self.bin_sizes)], 0)
         if self.descriptor == "colour":
             parts = [colour.colour_statistics(image, *pair) for pair in zip(grids, self.bin_sizes)]

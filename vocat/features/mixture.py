@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from vocat.features.kmeans import fit_centres, nearest_words
 from vocat.runtime.kernels import kernel
-from vocat.runtime.lanes import WIDTH, bits_below, fill, largest, load, lowest_bit, maximum, padded, store
+from vocat.runtime.lanes import (
+    WIDTH,
+    bits_below,
+    fill,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    padded,
+    store,
+)
 from vocat.runtime.parallel import chunks, parallel_map
 
 Floats = NDArray[np.float32]
@@ -35,7 +45,9 @@ class Mixture(NamedTuple):
         offsets[:n_gaussians] = np.log(self.priors) - 0.5 * constants.sum(axis=1, dtype=float)
         return weights, offsets
 
-    def moments(self, points: Floats, cells: NDArray[np.int32], n_cells: int) -> tuple[Floats, Floats]:
+    def moments(
+        self, points: Floats, cells: NDArray[np.int32], n_cells: int
+    ) -> tuple[Floats, Floats]:
         """For each cell and Gaussian: its total share of the points, and their sums of [x, x**2]."""
         weights, offsets = self.log_density_terms()
         mass = np.zeros((n_cells, len(offsets)), np.float32)
@@ -55,7 +67,11 @@ def fit_mixture(points: Floats, n_gaussians: int, seed: int, n_jobs: int | None)
     means = fit_centres(points[:: max(1, len(points) // (200 * n_gaussians))], n_gaussians, seed)
     spread = (points - means[nearest_words(points, means)]).var(axis=0) + np.float32(1e-8)
     priors = np.full(n_gaussians, 1 / n_gaussians, np.float32)
-    mixture = Mixture(priors, means, np.tile(np.maximum(spread, 1e-3 * points.var(axis=0).mean()), (n_gaussians, 1)))
+    mixture = Mixture(
+        priors,
+        means,
+        np.tile(np.maximum(spread, 1e-3 * points.var(axis=0).mean()), (n_gaussians, 1)),
+    )
     cells = np.zeros(len(points), np.int32)
 
     def expectation(rows: slice) -> tuple[Floats, Floats]:
@@ -63,19 +79,34 @@ def fit_mixture(points: Floats, n_gaussians: int, seed: int, n_jobs: int | None)
         return mass, sums
 
     for _ in range(_EM_STEPS):
-        mixture = refit_mixture(mixture, parallel_map(expectation, chunks(len(points), 16384), n_jobs))
+        mixture = refit_mixture(
+            mixture, parallel_map(expectation, chunks(len(points), 16384), n_jobs)
+        )
     return mixture
 
 
-def refit_mixture(mixture: Mixture, moments: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> Mixture:
+def refit_mixture(
+    mixture: Mixture, moments: Sequence[tuple[NDArray[Any], NDArray[Any]]]
+) -> Mixture:
     """The M step, from batches of (mass, sums). Variances stay above a share of the data's own."""
     # One imagined point from each Gaussian as it stands keeps a deserted one alive.
-    masses, sums = zip((np.ones(len(mixture.means)), np.hstack([mixture.means, mixture.means**2 + mixture.variances])), *moments)
+    masses, sums = zip(
+        (
+            np.ones(len(mixture.means)),
+            np.hstack([mixture.means, mixture.means**2 + mixture.variances]),
+        ),
+        *moments,
+    )
     mass, totals = np.sum(masses, axis=0, dtype=float), np.sum(sums, axis=0, dtype=float)
     means, squares = np.hsplit(totals / mass[:, None], 2)
     priors = mass / mass.sum()
     floor = 1e-3 * (priors @ squares - (priors @ means) ** 2).mean() + 1e-8
-    return Mixture(*(a.astype(np.float32, order="C") for a in (priors, means, np.maximum(squares - means**2, floor))))
+    return Mixture(
+        *(
+            a.astype(np.float32, order="C")
+            for a in (priors, means, np.maximum(squares - means**2, floor))
+        )
+    )
 
 
 @kernel
@@ -90,7 +121,12 @@ def _fill_powers(points: Floats, powers: Floats) -> None:
 
 @kernel
 def _accumulate(
-    scores: Floats, offsets: Floats, powers: Floats, cells: NDArray[np.int32], mass: Floats, sums: Floats
+    scores: Floats,
+    offsets: Floats,
+    powers: Floats,
+    cells: NDArray[np.int32],
+    mass: Floats,
+    sums: Floats,
 ) -> None:
     """Turn scores into posteriors and add them up, touching only the few that are not tiny."""
     n_gaussians = len(offsets)

@@ -20,8 +20,12 @@ class LearnedFeatures(PhotoEncoder):
     """
 
     def __init__(
-        self, *, max_side: int | None = 500, augment: str | None = None,
-        random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        *,
+        max_side: int | None = 500,
+        augment: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.max_side = max_side
         self.augment = augment
@@ -54,4 +58,11 @@ class LearnedFeatures(PhotoEncoder):
         return [local.descriptors.sum(axis=0) for local in described]
 
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
-        return np.concatenate([part / (np.linalg.norm(part) * 2**0.5 + 1e-12) for part in statistics])
+        return joined(statistics)
+
+
+def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """One vector of unit length, in which each part has an equal share."""
+    return np.concatenate(
+        [part / (np.linalg.norm(part) * len(parts) ** 0.5 + 1e-12) for part in parts]
+    )

@@ -20,7 +20,9 @@ class Pyramid:
         self.n_cells = self.rows * self.columns
         check_whole("The number of cells that a pyramid's grids share", self.n_cells, most=144)
         y, x = np.divmod(np.arange(self.n_cells), self.columns)
-        owners = [y * down // self.rows * across + x * across // self.columns for down, across in grids]
+        owners = [
+            y * down // self.rows * across + x * across // self.columns for down, across in grids
+        ]
         # (regions, cells): which cells make up each region.
         self.regions = np.vstack([np.eye(o.max() + 1, dtype=np.float32)[:, o] for o in owners])
         self.shares = self.regions.mean(axis=1) / len(grids)

@@ -67,7 +67,12 @@ def centres(corners: Corners, bin_size: int) -> Points:
 
 
 def describe(
-    grey: Pixels, corners: Corners, bin_size: int, *, root: bool = False, min_contrast: float = 0,
+    grey: Pixels,
+    corners: Corners,
+    bin_size: int,
+    *,
+    root: bool = False,
+    min_contrast: float = 0,
     into: tuple[Descriptors, int] | None = None,
 ) -> Descriptors:
     """Descriptors whose top-left cells are at ``corners``. Cells outside the image are empty.
@@ -112,7 +117,9 @@ def _gradient_row(grey: Pixels, y: int, scratch: Pixels, ring: Pixels, slot: int
     row, above, below = np.uint64(y), np.uint64(max(y - 1, 0)), np.uint64(min(y + 1, height - 1))
     per_row = np.float32(0.5 if 0 < y < height - 1 else 1)
     for x in range(width - 2):
-        scratch[0, np.uint64(x + 1)] = np.float32(0.5) * (grey[row, np.uint64(x + 2)] - grey[row, x])
+        scratch[0, np.uint64(x + 1)] = np.float32(0.5) * (
+            grey[row, np.uint64(x + 2)] - grey[row, x]
+        )
     scratch[0, 0] = grey[row, min(1, width - 1)] - grey[row, 0]
     scratch[0, width - 1] = grey[row, width - 1] - grey[row, max(width - 2, 0)]
     for x in range(width):
@@ -212,7 +219,10 @@ def _number_cells(
                 entry = start + columns[np.uint64(x)] if start and 0 <= x < width else 0
                 slots[i, 4 * row + column], table[np.uint64(entry)] = entry, 1
     table[0] = 0
-    cell_xs, row_ends = np.empty(min(len(table), slots.size) + 2, np.int32), np.ones(height + 1, np.int32)
+    cell_xs, row_ends = (
+        np.empty(min(len(table), slots.size) + 2, np.int32),
+        np.ones(height + 1, np.int32),
+    )
     n_slots = 1
     for y in range(height):
         for column in range(1, n_columns + 1 if rows[y] else 0):
@@ -254,7 +264,11 @@ def _gather(
             store(descriptors, (i, column + 8 * cell), values)
         scale = np.float32(1) / ((total(mass) if root else math.sqrt(total(squares))) + _EPSILON)
         for cell in range(16):
-            store(descriptors, (i, column + 8 * cell), scale * load8(descriptors, (i, column + 8 * cell)))
+            store(
+                descriptors,
+                (i, column + 8 * cell),
+                scale * load8(descriptors, (i, column + 8 * cell)),
+            )
         if root:
             for value in range(128):
                 place = np.uint64(column + value)

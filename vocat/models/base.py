@@ -23,7 +23,9 @@ class Model(BaseEstimator, Storable):
     n_features_in_: int
     _signed: Any = False
 
-    def _check_rows(self, X: ArrayLike, *, fitting: bool, dtype: Any = np.float32, **options: Any) -> Counts:
+    def _check_rows(
+        self, X: ArrayLike, *, fitting: bool, dtype: Any = np.float32, **options: Any
+    ) -> Counts:
         if not fitting:
             check_is_fitted(self)
         return validate_data(
@@ -101,13 +103,17 @@ def read_labels(y: Any, n_images: int) -> tuple[NDArray[Any], Floats, bool]:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     labels = np.asarray(dense(y))
     if labels.ndim not in (1, 2) or len(labels) != n_images:
-        raise InputError(f"Expected labels for {n_images} images, not an array of shape {labels.shape}.")
+        raise InputError(
+            f"Expected labels for {n_images} images, not an array of shape {labels.shape}."
+        )
     if labels.ndim == 2 and (labels.shape[1] > 1 or _is_indicator_column(labels)):
         indicator = check_indicator(labels)
         if not (indicator == 1).any():
             raise InputError("No image has a label.")
         return np.arange(labels.shape[1]), indicator, True
-    labels = check_array(column_or_1d(labels, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    labels = check_array(
+        column_or_1d(labels, warn=True), ensure_2d=False, dtype=None, input_name="y"
+    )
     check_classification_targets(labels)
     classes, members = np.unique(labels, return_inverse=True)
     check_whole("The number of classes", len(classes), most=1000)

@@ -21,7 +21,13 @@ class Captions:
     """
 
     def __init__(
-        self, chain: Chain, present: NDArray[np.bool_], beta: float, *, joint: bool = False, repeats: int = 1
+        self,
+        chain: Chain,
+        present: NDArray[np.bool_],
+        beta: float,
+        *,
+        joint: bool = False,
+        repeats: int = 1,
     ) -> None:
         self.chain, self.beta, self.joint = chain, beta, joint
         self.images, self.labels = (part.repeat(repeats) for part in np.nonzero(present))
@@ -65,12 +71,16 @@ class AnchoredCaptions(Captions):
         chain.priors[:, : chain.n_topics] = alpha
 
 
-def fit_label_topics(theta: Shares, present: NDArray[np.bool_], beta: float, n_steps: int = 30) -> Floats:
+def fit_label_topics(
+    theta: Shares, present: NDArray[np.bool_], beta: float, n_steps: int = 30
+) -> Floats:
     """p(label | topic) by EM, with each image's theta fixed: equation 5.14 in expectation."""
     label_topics = np.ones((theta.shape[1], present.shape[1]))
     shares = theta.astype(float)
     for _ in range(n_steps):
-        label_topics = normalised(label_topics * (shares.T @ (present / (shares @ label_topics))) + beta)
+        label_topics = normalised(
+            label_topics * (shares.T @ (present / (shares @ label_topics))) + beta
+        )
     return label_topics
 
 
@@ -100,8 +110,14 @@ def _row_totals(tallies: Tallies) -> NDArray[np.int64]:
 
 @inline
 def _redraw(
-    i: int, label: int, weights: Floats, beta: float, stream: Stream, topics: NDArray[np.intp],
-    tallies: Tallies, totals: NDArray[np.int64],
+    i: int,
+    label: int,
+    weights: Floats,
+    beta: float,
+    stream: Stream,
+    topics: NDArray[np.intp],
+    tallies: Tallies,
+    totals: NDArray[np.int64],
 ) -> int:
     """Draw label token i's topic. ``weights`` comes holding the image's half of the equation."""
     if topics[i] >= 0:
@@ -117,8 +133,16 @@ def _redraw(
 
 @kernel
 def _resample(
-    images: NDArray[np.intp], labels: NDArray[np.intp], visual: Tallies, joint: bool, alpha: float,
-    beta: float, stream: Stream, topics: NDArray[np.intp], tallies: Tallies, by_image: Tallies,
+    images: NDArray[np.intp],
+    labels: NDArray[np.intp],
+    visual: Tallies,
+    joint: bool,
+    alpha: float,
+    beta: float,
+    stream: Stream,
+    topics: NDArray[np.intp],
+    tallies: Tallies,
+    by_image: Tallies,
 ) -> None:
     weights, totals = np.empty(len(tallies)), _row_totals(tallies)
     for i in range(len(images)):
@@ -127,13 +151,22 @@ def _resample(
             by_image[image, topics[i]] -= 1
         for topic in range(len(weights)):
             weights[topic] = visual[image, topic] + by_image[image, topic] + alpha
-        by_image[image, _redraw(i, labels[i], weights, beta, stream, topics, tallies, totals)] += joint
+        by_image[image, _redraw(i, labels[i], weights, beta, stream, topics, tallies, totals)] += (
+            joint
+        )
 
 
 @kernel
 def _pick(
-    images: NDArray[np.intp], labels: NDArray[np.intp], first_tokens: NDArray[np.int64], visual_topics: Topics,
-    visual: Tallies, beta: float, stream: Stream, topics: NDArray[np.intp], tallies: Tallies,
+    images: NDArray[np.intp],
+    labels: NDArray[np.intp],
+    first_tokens: NDArray[np.int64],
+    visual_topics: Topics,
+    visual: Tallies,
+    beta: float,
+    stream: Stream,
+    topics: NDArray[np.intp],
+    tallies: Tallies,
     anchors: NDArray[np.intp],
 ) -> None:
     weights, totals = np.empty(len(tallies)), _row_totals(tallies)
@@ -142,7 +175,9 @@ def _pick(
         for topic in range(len(weights)):
             weights[topic] = visual[image, topic]
         topic = _redraw(i, labels[i], weights, beta, stream, topics, tallies, totals)
-        skip = min(int(np.float64(uniform(stream)) * visual[image, topic]), visual[image, topic] - 1)
+        skip = min(
+            int(np.float64(uniform(stream)) * visual[image, topic]), visual[image, topic] - 1
+        )
         for token in range(first_tokens[image], first_tokens[image + 1]):
             skip -= visual_topics[token] == topic
             if skip < 0:

@@ -29,7 +29,9 @@ def as_tokens(counts: Counts) -> Tokens:
             'one image. Scale the counts down, or use method="em".'
         )
     sizes = values.astype(np.uint32)
-    return Tokens(starts, words, sizes, np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])[starts])
+    return Tokens(
+        starts, words, sizes, np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])[starts]
+    )
 
 
 class Chain:
@@ -50,7 +52,12 @@ class Chain:
         n_jobs: int | None = None,
     ) -> None:
         """Topics start at random, or are drawn given the theta and phi in ``start``."""
-        self.tokens, self.n_topics, self.beta, self.n_jobs = as_tokens(counts), n_topics, beta, n_jobs
+        self.tokens, self.n_topics, self.beta, self.n_jobs = (
+            as_tokens(counts),
+            n_topics,
+            beta,
+            n_jobs,
+        )
         (n_images, n_words), width = counts.shape, padded(n_topics)
         self.topics = np.empty(self.tokens.first_tokens[-1], np.uint16)
         self.by_image = np.zeros((n_images, width), np.int32)
@@ -62,7 +69,9 @@ class Chain:
         self.blocks = chunks(n_images, -(-n_images // 2 ** int(np.log2(np.clip(worth, 1, 64)))))
         self.stream, *self.block_streams = new_streams(rng, 1 + len(self.blocks))
         theta, phi = start or (np.ones((n_images, n_topics)), np.ones((n_topics, n_words)))
-        self._draw_tokens(em.by_word_rows(theta.T, width), em.by_word_rows(phi, width), redraw=False)
+        self._draw_tokens(
+            em.by_word_rows(theta.T, width), em.by_word_rows(phi, width), redraw=False
+        )
 
     def blocked_sweep(self) -> None:
         """Draw phi and theta given the topics, then every topic given those."""
@@ -102,7 +111,9 @@ class Chain:
         self.by_word[:] = sum(parallel_stream(draw, range(len(self.blocks)), self.n_jobs))
 
 
-def infer_counts(counts: Counts, phi: Shares, alpha: float, n_sweeps: int, seed: int, n_jobs: int | None) -> Floats:
+def infer_counts(
+    counts: Counts, phi: Shares, alpha: float, n_sweeps: int, seed: int, n_jobs: int | None
+) -> Floats:
     """The mean topic counts of new images, by blocked Gibbs sampling with phi frozen."""
     tokens, n_topics = as_tokens(counts), len(phi)
     words, values = em.by_word_rows(phi, padded(n_topics)), tokens.sizes.astype(np.float32)
@@ -115,9 +126,13 @@ def infer_counts(counts: Counts, phi: Shares, alpha: float, n_sweeps: int, seed:
         for _ in range(_START_STEPS):
             em.sparse_step(starts, tokens.words, values, theta, words, expected, words[:0])
             theta = expected + smoothing
-        return draws.infer(tokens, rows.start, normalised(theta), words, n_topics, float(alpha), n_sweeps, seed)
+        return draws.infer(
+            tokens, rows.start, normalised(theta), words, n_topics, float(alpha), n_sweeps, seed
+        )
 
-    return np.vstack(parallel_map(infer, chunks(counts.shape[0], 32), n_jobs, progress="Inferring topics"))
+    return np.vstack(
+        parallel_map(infer, chunks(counts.shape[0], 32), n_jobs, progress="Inferring topics")
+    )
 
 
 def log_evidence(tallies: NDArray[np.integer], prior: float) -> float:

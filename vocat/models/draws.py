@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 
 from vocat.models.em import Shares
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, add_counts, bits_below, count_bits, fill, last, load, running_total, store, total
+from vocat.runtime.lanes import (
+    WIDTH,
+    add_counts,
+    bits_below,
+    count_bits,
+    fill,
+    last,
+    load,
+    running_total,
+    store,
+    total,
+)
 from vocat.runtime.seeds import Stream, gamma, scramble, uniform, uniform_pair
 
 Tallies = NDArray[np.int32]
@@ -46,8 +57,16 @@ def _search(cumulative: Shares, target: np.float32, n_topics: int) -> np.uint64:
 
 @inline
 def _draw_image(
-    tokens: Tokens, image: int, theta: Shares, words: Shares, n_topics: int, stream: Stream,
-    cumulative: Shares, topics: Topics, by_image: Tallies, by_word: Tallies,
+    tokens: Tokens,
+    image: int,
+    theta: Shares,
+    words: Shares,
+    n_topics: int,
+    stream: Stream,
+    cumulative: Shares,
+    topics: Topics,
+    by_image: Tallies,
+    by_word: Tallies,
 ) -> None:
     """Draw every token's topic given theta and phi. Empty outputs are not written."""
     token, recording = np.uint64(tokens.first_tokens[image]), len(topics) > 0
@@ -56,7 +75,9 @@ def _draw_image(
     for group in range(np.uint64(tokens.starts[image]), np.uint64(tokens.starts[image + 1])):
         word, whole = tokens.words[group], np.float32(0)
         for block in range(0, len(theta), WIDTH):
-            whole = _accumulate(cumulative, block, load(theta, block) * load(words, (word, block)), whole)
+            whole = _accumulate(
+                cumulative, block, load(theta, block) * load(words, (word, block)), whole
+            )
         for _ in range(tokens.sizes[group]):
             drawn = _search(cumulative, uniform(stream) * whole, n_topics)
             by_image[drawn] += 1
@@ -68,8 +89,17 @@ def _draw_image(
 
 @kernel
 def draw_given(
-    tokens: Tokens, first: int, stop: int, theta: Shares, words: Shares, n_topics: int, redraw: bool,
-    stream: Stream, topics: Topics, by_image: Tallies, by_word: Tallies,
+    tokens: Tokens,
+    first: int,
+    stop: int,
+    theta: Shares,
+    words: Shares,
+    n_topics: int,
+    redraw: bool,
+    stream: Stream,
+    topics: Topics,
+    by_image: Tallies,
+    by_word: Tallies,
 ) -> None:
     """Draw the topics of a run of images given phi, which makes the images independent.
 
@@ -80,8 +110,21 @@ def draw_given(
     for image in range(first, stop):
         for topic in range(n_topics):
             share = np.float64(theta[image, topic])
-            shares[topic] = max(gamma(stream, share + by_image[image, topic]), _LEAST_DRAW) if redraw else share
-        _draw_image(tokens, image, shares, words, n_topics, stream, cumulative, topics, by_image[image], by_word)
+            shares[topic] = (
+                max(gamma(stream, share + by_image[image, topic]), _LEAST_DRAW) if redraw else share
+            )
+        _draw_image(
+            tokens,
+            image,
+            shares,
+            words,
+            n_topics,
+            stream,
+            cumulative,
+            topics,
+            by_image[image],
+            by_word,
+        )
 
 
 @kernel
@@ -103,22 +146,46 @@ def own_stream(tokens: Tokens, image: int, seed: int) -> Stream:
     """A stream that depends on an image's counts, and not on its place in the batch."""
     stream = np.full(1, seed, np.uint64)
     for group in range(tokens.starts[image], tokens.starts[image + 1]):
-        stream[0] = scramble(stream[0] + (np.uint64(tokens.words[group]) << np.uint64(32)) + tokens.sizes[group])
+        stream[0] = scramble(
+            stream[0] + (np.uint64(tokens.words[group]) << np.uint64(32)) + tokens.sizes[group]
+        )
     return stream
 
 
 @kernel
 def infer(
-    tokens: Tokens, first: int, start: Shares, words: Shares, n_topics: int, alpha: float, n_sweeps: int, seed: int
+    tokens: Tokens,
+    first: int,
+    start: Shares,
+    words: Shares,
+    n_topics: int,
+    alpha: float,
+    n_sweeps: int,
+    seed: int,
 ) -> NDArray[np.float64]:
     """Each image's topic counts with phi frozen, averaged after a burn-in of a fifth."""
     width, burn_in = start.shape[1], n_sweeps // 5
     means, by_image = np.zeros((len(start), n_topics)), np.zeros(width, np.int32)
-    cumulative, no_topics, no_words = np.empty(width, np.float32), np.empty(0, np.uint16), np.empty((0, 0), np.int32)
+    cumulative, no_topics, no_words = (
+        np.empty(width, np.float32),
+        np.empty(0, np.uint16),
+        np.empty((0, 0), np.int32),
+    )
     for row in range(len(start)):
         stream, shares = own_stream(tokens, first + row, seed), start[row]
         for sweep in range(n_sweeps):
-            _draw_image(tokens, first + row, shares, words, n_topics, stream, cumulative, no_topics, by_image, no_words)
+            _draw_image(
+                tokens,
+                first + row,
+                shares,
+                words,
+                n_topics,
+                stream,
+                cumulative,
+                no_topics,
+                by_image,
+                no_words,
+            )
             for topic in range(n_topics):
                 shares[topic] = max(gamma(stream, by_image[topic] + alpha), _LEAST_DRAW)
                 if sweep >= burn_in:
@@ -128,8 +195,14 @@ def infer(
 
 @kernel
 def collapsed_sweep(
-    tokens: Tokens, priors: Shares, beta: float, n_topics: int, stream: Stream, topics: Topics,
-    by_image: Tallies, by_word: Tallies,
+    tokens: Tokens,
+    priors: Shares,
+    beta: float,
+    n_topics: int,
+    stream: Stream,
+    topics: Topics,
+    by_image: Tallies,
+    by_word: Tallies,
 ) -> None:
     """Resample each token in turn from equation 5.13, exactly.
 
@@ -145,8 +218,16 @@ def collapsed_sweep(
         for topic in range(width):
             by_topic[topic] += by_word[word, topic]
     # For each topic: the three factors of the base, the base, and the weight with the group in.
-    of_word, of_image, of_topic = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
-    base, extras, cumulative = np.empty(width, np.float32), np.zeros(width, np.float32), np.empty(width, np.float32)
+    of_word, of_image, of_topic = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+    )
+    base, extras, cumulative = (
+        np.empty(width, np.float32),
+        np.zeros(width, np.float32),
+        np.empty(width, np.float32),
+    )
     held, one = np.zeros(width, np.float32), np.float32(1)
     smoothing, all_smoothing = np.float32(beta), np.float32(n_words * beta)
     first = np.uint64(0)
@@ -190,8 +271,14 @@ def collapsed_sweep(
 
 @inline
 def _move(
-    topic: np.uint64, change: np.float32, held: Shares, of_word: Shares, of_image: Shares,
-    of_topic: Shares, base: Shares, extras: Shares,
+    topic: np.uint64,
+    change: np.float32,
+    held: Shares,
+    of_word: Shares,
+    of_image: Shares,
+    of_topic: Shares,
+    base: Shares,
+    extras: Shares,
 ) -> np.float32:
     """Give a topic one more or one fewer of the group's tokens. Returns the change in its extra."""
     own, before = held[topic] + change, extras[topic]
@@ -201,7 +288,9 @@ def _move(
 
 
 @inline
-def _search_extras(extras: Shares, where: np.float32, n_topics: int, fallback: np.uint64) -> tuple[np.uint64, np.float32]:
+def _search_extras(
+    extras: Shares, where: np.float32, n_topics: int, fallback: np.uint64
+) -> tuple[np.uint64, np.float32]:
     """A topic in proportion to the extras, and their sum afresh, which clears rounding error."""
     whole = np.float32(0)
     for block in range(0, len(extras), WIDTH):

@@ -40,13 +40,17 @@ class Expectation:
         work = self.n_images * self.n_words if self.is_dense else 2 * present
         n_blocks = 2 ** int(np.log2(np.clip(work / max(200_000, 50 * self.n_words), 1, 32)))
         self.rows, self.n_jobs = chunks(self.n_images, -(-self.n_images // n_blocks)), n_jobs
-        self.counts = np.ascontiguousarray(dense(counts), np.float32) if self.is_dense else as_rows(counts)
+        self.counts = (
+            np.ascontiguousarray(dense(counts), np.float32) if self.is_dense else as_rows(counts)
+        )
 
     def width(self, n_topics: int) -> int:
         """Columns in the working arrays: the sparse kernel reads whole vectors."""
         return n_topics if self.is_dense else padded(n_topics)
 
-    def __call__(self, rows: slice, theta: Shares, words: Shares, by_image: Shares, by_word: Shares) -> None:
+    def __call__(
+        self, rows: slice, theta: Shares, words: Shares, by_image: Shares, by_word: Shares
+    ) -> None:
         """Set each image's expected topic counts, and add to each word's (before times phi).
 
         ``words`` is phi transposed. An empty ``by_word`` skips that half of the work.
@@ -55,7 +59,9 @@ class Expectation:
             _dense_step(self.counts[rows], theta, words, by_image, by_word)
         else:
             starts, indices, values = self.counts
-            sparse_step(starts[rows.start : rows.stop + 1], indices, values, theta, words, by_image, by_word)
+            sparse_step(
+                starts[rows.start : rows.stop + 1], indices, values, theta, words, by_image, by_word
+            )
 
 
 def as_rows(counts: Counts) -> tuple[NDArray[np.int64], NDArray[np.uint32], Shares]:
@@ -64,7 +70,11 @@ def as_rows(counts: Counts) -> tuple[NDArray[np.int64], NDArray[np.uint32], Shar
         present = np.asarray(counts) != 0
         places = np.flatnonzero(present)
         starts = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-        return starts, (places % counts.shape[1]).astype(np.uint32), np.ravel(counts)[places].astype(np.float32)
+        return (
+            starts,
+            (places % counts.shape[1]).astype(np.uint32),
+            np.ravel(counts)[places].astype(np.float32),
+        )
     rows = sparse.csr_array(counts, dtype=np.float32, copy=True)
     rows.check_format(full_check=True)
     rows.sum_duplicates()
@@ -99,7 +109,9 @@ def fit_topics(
         def update(rows: slice, push: np.float32 = push) -> Shares:
             by_image, by_word = np.empty_like(theta[rows]), np.zeros_like(words)
             expect(rows, theta_ahead[rows], words_ahead, by_image, by_word)
-            _update_images(by_image, usable[rows], np.float32(alpha), push, theta[rows], theta_ahead[rows])
+            _update_images(
+                by_image, usable[rows], np.float32(alpha), push, theta[rows], theta_ahead[rows]
+            )
             return by_word
 
         by_word = sum(parallel_stream(update, expect.rows, n_jobs))
@@ -109,7 +121,9 @@ def fit_topics(
     return np.ascontiguousarray(theta[:, :n_topics]), np.ascontiguousarray(words.T[:n_topics])
 
 
-def fold_in(counts: Counts, phi: Shares, n_steps: int, alpha: float = 0, n_jobs: int | None = None) -> Shares:
+def fold_in(
+    counts: Counts, phi: Shares, n_steps: int, alpha: float = 0, n_jobs: int | None = None
+) -> Shares:
     """theta for new images with phi frozen. An image with no words gets equal shares.
 
     A stack of several models' phi gives their thetas side by side.
@@ -125,7 +139,9 @@ def fold_in(counts: Counts, phi: Shares, n_steps: int, alpha: float = 0, n_jobs:
             theta, ahead, by_image = normalised(usable), normalised(usable), np.empty_like(usable)
             for step in range(n_steps):
                 expect(rows, ahead, words, by_image, words[:0])
-                _update_images(by_image, usable, np.float32(alpha), momentum(step, n_steps), theta, ahead)
+                _update_images(
+                    by_image, usable, np.float32(alpha), momentum(step, n_steps), theta, ahead
+                )
             thetas.append(theta[:, :n_topics])
         return np.hstack(thetas)
 
@@ -147,7 +163,11 @@ def log_likelihood(counts: Counts, theta: NDArray[Any], phi: NDArray[Any]) -> fl
 
 @kernel
 def _log_likelihood(
-    starts: NDArray[np.int64], indices: NDArray[np.uint32], values: Shares, theta: Shares, words: Shares
+    starts: NDArray[np.int64],
+    indices: NDArray[np.uint32],
+    values: Shares,
+    theta: Shares,
+    words: Shares,
 ) -> float:
     result = 0.0
     for image in range(len(theta)):
@@ -160,7 +180,9 @@ def _log_likelihood(
 
 
 @kernel
-def _dense_step(counts: Shares, theta: Shares, words: Shares, by_image: Shares, by_word: Shares) -> None:
+def _dense_step(
+    counts: Shares, theta: Shares, words: Shares, by_image: Shares, by_word: Shares
+) -> None:
     buffer, part = np.empty((_TILE, len(words)), np.float32), np.empty_like(by_word)
     for start in range(0, len(counts), _TILE):
         stop = min(start + _TILE, len(counts))
@@ -218,7 +240,12 @@ def _ahead(new: np.float32, old: np.float32, push: np.float32) -> np.float32:
 
 @kernel
 def _update_images(
-    by_image: Shares, usable: Shares, alpha: np.float32, push: np.float32, theta: Shares, ahead: Shares
+    by_image: Shares,
+    usable: Shares,
+    alpha: np.float32,
+    push: np.float32,
+    theta: Shares,
+    ahead: Shares,
 ) -> None:
     for image in range(len(theta)):
         whole = np.float32(0)

@@ -29,8 +29,15 @@ class GaussianGMLDA(CaptionModel):
     """
 
     def __init__(
-        self, *, n_topics: int = 35, alpha: float | None = None, beta: float = 0.1, n_iter: int = 20,
-        n_inference_iter: int = 20, random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        *,
+        n_topics: int = 35,
+        alpha: float | None = None,
+        beta: float = 0.1,
+        n_iter: int = 20,
+        n_inference_iter: int = 20,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.alpha = alpha
@@ -44,14 +51,23 @@ class GaussianGMLDA(CaptionModel):
         self._check_options()
         images = _check_images(X)
         indicator = self._learn_labels(y, len(images))
-        self.n_features_in_, self.alpha_ = images[0].shape[1], float(self.alpha or 50 / self.n_topics)
-        pooled, theta = np.vstack(images), np.full((len(images), self.n_topics), 1 / self.n_topics, np.float32)
+        self.n_features_in_, self.alpha_ = (
+            images[0].shape[1],
+            float(self.alpha or 50 / self.n_topics),
+        )
+        pooled, theta = (
+            np.vstack(images),
+            np.full((len(images), self.n_topics), 1 / self.n_topics, np.float32),
+        )
         with serial_libraries():
             sample = pooled[:: 1 + len(pooled) // 100_000].copy()
             mixture = fit_mixture(sample, self.n_topics, as_seed(self.random_state), self.n_jobs)
 
         def expectation(rows: slice) -> tuple[Floats, Floats]:
-            masses, sums = np.zeros(self.n_topics), np.zeros((self.n_topics, 2 * self.n_features_in_))
+            masses, sums = (
+                np.zeros(self.n_topics),
+                np.zeros((self.n_topics, 2 * self.n_features_in_)),
+            )
             for points, shares in zip(images[rows], theta[rows]):
                 own = mixture._replace(priors=shares)
                 (mass,), (moments,) = own.moments(points, np.zeros(len(points), np.int32), 1)
@@ -60,7 +76,9 @@ class GaussianGMLDA(CaptionModel):
             return masses, sums
 
         for _ in range(self.n_iter):
-            mixture = refit_mixture(mixture, parallel_map(expectation, chunks(len(images), 64), self.n_jobs))
+            mixture = refit_mixture(
+                mixture, parallel_map(expectation, chunks(len(images), 64), self.n_jobs)
+            )
         self.means_, self.variances_ = mixture.means, mixture.variances
         with serial_libraries():
             self.label_topics_ = fit_label_topics(theta, with_background(indicator), self.beta)
@@ -71,7 +89,9 @@ class GaussianGMLDA(CaptionModel):
         """Each image's theta, with the Gaussians frozen."""
         check_is_fitted(self)
         images = _check_images(X, self.n_features_in_)
-        weights, offsets = Mixture(np.ones(self.n_topics, np.float32), self.means_, self.variances_).log_density_terms()
+        weights, offsets = Mixture(
+            np.ones(self.n_topics, np.float32), self.means_, self.variances_
+        ).log_density_terms()
 
         def infer(points: Shares) -> Shares:
             # An image's descriptors act as its own vocabulary, with each word seen once.
@@ -80,7 +100,9 @@ class GaussianGMLDA(CaptionModel):
             densities = np.exp(scores - scores.max(axis=1, keepdims=True)).T
             if not len(points):
                 return np.full(self.n_topics, 1 / self.n_topics, np.float32)
-            return em.fold_in(np.ones((1, len(points))), densities, self.n_inference_iter, self.alpha_, 1)[0]
+            return em.fold_in(
+                np.ones((1, len(points))), densities, self.n_inference_iter, self.alpha_, 1
+            )[0]
 
         return np.array(parallel_map(infer, images, self.n_jobs), float)
 
@@ -108,7 +130,11 @@ class GaussianGMLDA(CaptionModel):
 
 
 def _check_images(X: Sequence[ArrayLike], length: int | None = None) -> list[Shares]:
-    images = [check_array(points, dtype=np.float32, order="C", ensure_min_samples=0) for points in X]
+    images = [
+        check_array(points, dtype=np.float32, order="C", ensure_min_samples=0) for points in X
+    ]
     if not images or {points.shape[1] for points in images} != {length or images[0].shape[1]}:
-        raise InputError(f"Every image needs descriptors of the same length{f', {length}' if length else ''}.")
+        raise InputError(
+            f"Every image needs descriptors of the same length{f', {length}' if length else ''}."
+        )
     return images

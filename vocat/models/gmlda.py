@@ -111,7 +111,9 @@ class SampledModel(CaptionModel, TopicModel):
         if fitting:
             self.unit_ = unit
         elif self.unit_ == 1 and unit != 1:
-            raise InputError("This model was fitted on whole counts, but these features are fractions.")
+            raise InputError(
+                "This model was fitted on whole counts, but these features are fractions."
+            )
         return features if self.unit_ == 1 else discretise(features, self.unit_)
 
     def _infer(self, X: Any) -> Floats:
@@ -123,24 +125,46 @@ class SampledModel(CaptionModel, TopicModel):
     def _topic_counts(self, X: ArrayLike) -> Floats:
         counts = self._counts(X, fitting=False)
         if self.method != "em":
-            return infer_counts(counts, self.components_, self.alpha_, self.n_inference_iter, self.seed_, self.n_jobs)
-        theta = em.fold_in(counts, self.components_, self.n_inference_iter, self.alpha_, self.n_jobs)
+            return infer_counts(
+                counts,
+                self.components_,
+                self.alpha_,
+                self.n_inference_iter,
+                self.seed_,
+                self.n_jobs,
+            )
+        theta = em.fold_in(
+            counts, self.components_, self.n_inference_iter, self.alpha_, self.n_jobs
+        )
         lengths = np.asarray(counts.sum(axis=1), float).reshape(-1, 1)
         return theta * (lengths + len(self.components_) * self.alpha_) - self.alpha_
 
-    def _fit_by_em(self, counts: Counts, n_steps: int, rng: np.random.Generator, trace: Any = None) -> Any:
+    def _fit_by_em(
+        self, counts: Counts, n_steps: int, rng: np.random.Generator, trace: Any = None
+    ) -> Any:
         return em.fit_topics(
-            counts, self.n_topics, n_steps, rng, alpha=self.alpha_, beta=self.beta_, trace=trace, n_jobs=self.n_jobs
+            counts,
+            self.n_topics,
+            n_steps,
+            rng,
+            alpha=self.alpha_,
+            beta=self.beta_,
+            trace=trace,
+            n_jobs=self.n_jobs,
         )
 
-    def _maximise(self, counts: Counts, present: NDArray[np.bool_], rng: np.random.Generator) -> Floats:
+    def _maximise(
+        self, counts: Counts, present: NDArray[np.bool_], rng: np.random.Generator
+    ) -> Floats:
         trace: list[float] = []
         theta, self.components_ = self._fit_by_em(counts, self.n_iter, rng, trace)
         self.label_topics_ = fit_label_topics(theta, present, self.caption_beta_)
         self.log_likelihood_ = np.array(trace)
         return theta
 
-    def _sample(self, counts: Counts, present: NDArray[np.bool_], rng: np.random.Generator) -> Floats:
+    def _sample(
+        self, counts: Counts, present: NDArray[np.bool_], rng: np.random.Generator
+    ) -> Floats:
         start = self._fit_by_em(counts, EM_START_STEPS, rng) if self.init == "em" else None
         chain = Chain(counts, self.n_topics, self.alpha_, self.beta_, rng, start, self.n_jobs)
         captions = self._captions(chain, present)
@@ -148,7 +172,11 @@ class SampledModel(CaptionModel, TopicModel):
             captions.sweep(self.alpha_)
         # Averages over the last sweeps are less noisy than the last state alone.
         n_kept = max(1, self.n_iter // (2 if start else 10))
-        word_sums, label_sums, trace = np.zeros(chain.word_counts.shape), np.zeros(captions.tallies.shape), []
+        word_sums, label_sums, trace = (
+            np.zeros(chain.word_counts.shape),
+            np.zeros(captions.tallies.shape),
+            [],
+        )
         for sweep in with_progress(range(self.n_iter), "Gibbs sweeps"):
             chain.collapsed_sweep() if self.method == "collapsed" else chain.blocked_sweep()
             captions.sweep(self.alpha_)
@@ -156,8 +184,12 @@ class SampledModel(CaptionModel, TopicModel):
             if self.learn_priors:
                 self.alpha_ = likelier_prior(by_image, self.alpha_)
                 self.beta_ = chain.beta = likelier_prior(chain.word_counts, self.beta_)
-                self.caption_beta_ = captions.beta = likelier_prior(captions.tallies, self.caption_beta_)
-            trace.append((log_evidence(chain.word_counts, self.beta_), log_evidence(by_image, self.alpha_)))
+                self.caption_beta_ = captions.beta = likelier_prior(
+                    captions.tallies, self.caption_beta_
+                )
+            trace.append(
+                (log_evidence(chain.word_counts, self.beta_), log_evidence(by_image, self.alpha_))
+            )
             if sweep >= self.n_iter - n_kept:
                 word_sums, label_sums = word_sums + chain.word_counts, label_sums + captions.tallies
         self.components_ = normalised(word_sums / n_kept + self.beta_).astype(np.float32, order="C")
@@ -222,11 +254,15 @@ class GMLDA(SampledModel):
         self.n_jobs = n_jobs
 
     def _captions(self, chain: Chain, present: NDArray[np.bool_]) -> Captions:
-        return Captions(chain, present, self.caption_beta_, joint=bool(self.joint), repeats=self.label_weight)
+        return Captions(
+            chain, present, self.caption_beta_, joint=bool(self.joint), repeats=self.label_weight
+        )
 
     def _check_options(self) -> None:
         super()._check_options()
         check_choice("method", self.method, ("blocked", "collapsed", "em"))
         check_whole("label_weight", self.label_weight, most=10_000)
         if self.method == "em" and (self.joint or self.learn_priors or self.label_weight > 1):
-            raise InputError('joint, label_weight and learn_priors need a sampler, not method="em".')
+            raise InputError(
+                'joint, label_weight and learn_priors need a sampler, not method="em".'
+            )

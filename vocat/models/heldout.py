@@ -43,7 +43,12 @@ def completion_perplexity(
 
 
 def image_evidence(
-    counts: Counts, phi: Shares, alpha: float, n_particles: int = 100, seed: int = 0, n_jobs: int | None = None
+    counts: Counts,
+    phi: Shares,
+    alpha: float,
+    n_particles: int = 100,
+    seed: int = 0,
+    n_jobs: int | None = None,
 ) -> Floats:
     """log p(an image's tokens | phi, alpha), with theta integrated out, by a particle filter.
 
@@ -55,7 +60,11 @@ def image_evidence(
     check_positive("alpha", alpha)
     tokens, words = as_tokens(counts), em.by_word_rows(phi, len(phi))
     images = range(counts.shape[0])
-    return np.array(parallel_map(lambda i: _filter(tokens, i, words, float(alpha), n_particles, seed), images, n_jobs))
+    return np.array(
+        parallel_map(
+            lambda i: _filter(tokens, i, words, float(alpha), n_particles, seed), images, n_jobs
+        )
+    )
 
 
 def harmonic_mean(log_likelihoods: Floats) -> float:
@@ -68,13 +77,19 @@ def harmonic_mean(log_likelihoods: Floats) -> float:
 
 def _check_widths(counts: Counts, phi: Shares) -> None:
     if counts.shape[1] != phi.shape[-1]:
-        raise InputError(f"The counts have {counts.shape[1]} words, but the topics have {phi.shape[-1]}.")
+        raise InputError(
+            f"The counts have {counts.shape[1]} words, but the topics have {phi.shape[-1]}."
+        )
 
 
 @kernel
-def _filter(tokens: Tokens, image: int, words: Shares, alpha: float, n_particles: int, seed: int) -> float:
+def _filter(
+    tokens: Tokens, image: int, words: Shares, alpha: float, n_particles: int, seed: int
+) -> float:
     stream, n_topics = own_stream(tokens, image, seed), words.shape[1]
-    order: NDArray[np.uint32] = np.empty(tokens.first_tokens[image + 1] - tokens.first_tokens[image], np.uint32)
+    order: NDArray[np.uint32] = np.empty(
+        tokens.first_tokens[image + 1] - tokens.first_tokens[image], np.uint32
+    )
     filled = 0
     for group in range(tokens.starts[image], tokens.starts[image + 1]):
         for _ in range(tokens.sizes[group]):  # Shuffled as they are laid out.

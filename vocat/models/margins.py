@@ -31,7 +31,9 @@ def _key(value: float, index: int) -> np.int64:
 
 
 @inline
-def _fetch(gram: Rows, members: NDArray[np.intp], i: int, cache: Rows, slots: NDArray[np.intp]) -> np.uint64:
+def _fetch(
+    gram: Rows, members: NDArray[np.intp], i: int, cache: Rows, slots: NDArray[np.intp]
+) -> np.uint64:
     """The row of ``cache`` that holds member i's kernel values. The last slot counts the rows."""
     if slots[i] < 0:
         slots[i] = slots[len(members)]
@@ -56,7 +58,13 @@ def solve_dual(
     slots[n] = 0
     coefficients, decisions = np.zeros((N_FOLDS + 1, n)), np.empty((N_FOLDS + 1, n))
     biases, diagonal = np.empty(N_FOLDS + 1), np.empty(n, np.float32)
-    low, high, slack, rise_bar, fall_bar = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    low, high, slack, rise_bar, fall_bar = (
+        np.empty(n),
+        np.empty(n),
+        np.empty(n),
+        np.empty(n),
+        np.empty(n),
+    )
     for fold in range(N_FOLDS + 1):
         weights, top = coefficients[fold], _key(-_BARRED, 0)
         for t in range(n):
@@ -68,12 +76,18 @@ def solve_dual(
         highest = lowest = 0.0
         for _ in range(_MAX_STEPS):
             i = top & _INDEX_BITS
-            highest, first, own = slack[i] - rise_bar[i], _fetch(gram, members, i, cache, slots), diagonal[i]
+            highest, first, own = (
+                slack[i] - rise_bar[i],
+                _fetch(gram, members, i, cache, slots),
+                diagonal[i],
+            )
             best, bottom = _key(-_BARRED, 0), _key(-2 * _BARRED, 0)
             for t in range(n):
                 falling = slack[t] + fall_bar[t]
                 gap = np.float32(max(highest - falling, 0.0))
-                curvature = max(own + diagonal[t] - np.float32(2) * cache[first, t], np.float32(1e-12))
+                curvature = max(
+                    own + diagonal[t] - np.float32(2) * cache[first, t], np.float32(1e-12)
+                )
                 best = max(best, _key(gap * gap / curvature, t))
                 bottom = max(bottom, _key(-falling, t))
             lowest = slack[bottom & _INDEX_BITS] + fall_bar[bottom & _INDEX_BITS]

@@ -23,8 +23,13 @@ class PLSA(TopicModel):
     """
 
     def __init__(
-        self, *, n_topics: int = 25, n_iter: int = 50, n_inference_iter: int = 20,
-        random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        *,
+        n_topics: int = 25,
+        n_iter: int = 50,
+        n_inference_iter: int = 20,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.n_iter = n_iter
@@ -37,10 +42,15 @@ class PLSA(TopicModel):
         return self
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Shares:
-        counts, rng = self._check_rows(X, fitting=True), np.random.default_rng(as_seed(self.random_state))
+        counts, rng = (
+            self._check_rows(X, fitting=True),
+            np.random.default_rng(as_seed(self.random_state)),
+        )
         self._check_size(self.n_topics, counts.shape)
         self._check_steps()
-        theta, self.components_ = em.fit_topics(counts, self.n_topics, self.n_iter, rng, n_jobs=self.n_jobs)
+        theta, self.components_ = em.fit_topics(
+            counts, self.n_topics, self.n_iter, rng, n_jobs=self.n_jobs
+        )
         return theta
 
     def transform(self, X: ArrayLike) -> Shares:
@@ -72,8 +82,16 @@ class RandomizedPLSA(TopicModel):
     """
 
     def __init__(
-        self, *, n_topics: int = 25, n_models: int = 20, classes_per_model: int = 5, base: str = "plsa",
-        n_iter: int = 50, n_inference_iter: int = 20, random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        *,
+        n_topics: int = 25,
+        n_models: int = 20,
+        classes_per_model: int = 5,
+        base: str = "plsa",
+        n_iter: int = 50,
+        n_inference_iter: int = 20,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.n_models = n_models
@@ -97,14 +115,22 @@ class RandomizedPLSA(TopicModel):
             theta = np.empty((len(own), self.n_topics), np.float32)
             theta[own] = own_theta
             if not own.all():
-                theta[~own] = em.fold_in(counts[~own], self.models_phi[model], self.n_inference_iter, self._priors()[0], self.n_jobs)
+                theta[~own] = em.fold_in(
+                    counts[~own],
+                    self.models_phi[model],
+                    self.n_inference_iter,
+                    self._priors()[0],
+                    self.n_jobs,
+                )
             return theta
 
         return np.hstack(parallel_map(complete, range(self.n_models), self.n_jobs, remote=True))
 
     def transform(self, X: ArrayLike) -> Shares:
         counts = self._check_rows(X, fitting=False)
-        return em.fold_in(counts, self.models_phi, self.n_inference_iter, self._priors()[0], self.n_jobs)
+        return em.fold_in(
+            counts, self.models_phi, self.n_inference_iter, self._priors()[0], self.n_jobs
+        )
 
     def perplexity(self, X: ArrayLike) -> float:
         """Half of each image's tokens, predicted from the other half by the models' mean."""
@@ -138,13 +164,25 @@ class RandomizedPLSA(TopicModel):
         alpha, beta = self._priors()
 
         def fit_one(model: int) -> tuple[Any, ...]:
-            rng = np.random.default_rng([seed, model])  # So a larger ensemble extends a smaller one.
+            rng = np.random.default_rng(
+                [seed, model]
+            )  # So a larger ensemble extends a smaller one.
             classes = np.sort(rng.permutation(candidates)[: self.classes_per_model])
             own = (indicator[:, classes] == 1).any(axis=1)
-            theta, phi = em.fit_topics(counts[own], self.n_topics, self.n_iter, rng, alpha=alpha, beta=beta, n_jobs=self.n_jobs)
+            theta, phi = em.fit_topics(
+                counts[own],
+                self.n_topics,
+                self.n_iter,
+                rng,
+                alpha=alpha,
+                beta=beta,
+                n_jobs=self.n_jobs,
+            )
             return classes, phi, (own, theta)
 
-        classes, phis, fitted = zip(*parallel_map(fit_one, range(self.n_models), self.n_jobs, remote=True))
+        classes, phis, fitted = zip(
+            *parallel_map(fit_one, range(self.n_models), self.n_jobs, remote=True)
+        )
         self.model_classes_, self.components_ = self.classes_[np.array(classes)], np.vstack(phis)
         return list(fitted)
 

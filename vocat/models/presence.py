@@ -44,8 +44,14 @@ class PresenceClassifier(Classifier):
     """
 
     def __init__(
-        self, *, estimator: Any = None, kernel: str = "linear", penalty: float | str = "auto",
-        class_names: Sequence[str] | None = None, random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        *,
+        estimator: Any = None,
+        kernel: str = "linear",
+        penalty: float | str = "auto",
+        class_names: Sequence[str] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.kernel = kernel
@@ -60,15 +66,21 @@ class PresenceClassifier(Classifier):
         rows = self._vectors(X, fitting=True)
         indicator, seed = self._learn_labels(y, rows.shape[0]), as_seed(self.random_state)
         if len(self.names) != len(self.classes_):
-            raise InputError(f"There are {len(self.names)} class names for {len(self.classes_)} classes.")
-        members = np.unique(np.arange(len(indicator)) if groups is None else groups, return_inverse=True)[1]
+            raise InputError(
+                f"There are {len(self.names)} class names for {len(self.classes_)} classes."
+            )
+        members = np.unique(
+            np.arange(len(indicator)) if groups is None else groups, return_inverse=True
+        )[1]
         if members.shape != (len(indicator),):
             raise InputError("groups needs one value for each image.")
         fit = self._fit_ridge if self.estimator is None else self._fit_estimator
         with serial_libraries():
             scores = fit(rows, indicator, members, seed)
         judged = ~np.isnan(scores).any(axis=1) & ~np.isnan(indicator).all(axis=1)
-        self.link_ = (_fit_sigmoids if self.multilabel_ else _fit_softmax)(scores[judged], indicator[judged])
+        self.link_ = (_fit_sigmoids if self.multilabel_ else _fit_softmax)(
+            scores[judged], indicator[judged]
+        )
         self.held_out_ = self._probabilities(scores)
         self.threshold_ = class_thresholds(indicator[judged], self.held_out_[judged])
         return self
@@ -83,7 +95,9 @@ class PresenceClassifier(Classifier):
 
     @property
     def names(self) -> list[str]:
-        return [str(name) for name in (self.classes_ if self.class_names is None else self.class_names)]
+        return [
+            str(name) for name in (self.classes_ if self.class_names is None else self.class_names)
+        ]
 
     def check_state(self) -> None:
         n_classes = self._check_label_state()
@@ -91,14 +105,20 @@ class PresenceClassifier(Classifier):
         if len(self.names) != n_classes:
             raise ValueError("the names do not match the classes")
         if self.estimator is not None:
-            if (self.estimator_.n_features_in_, len(self.estimator_.classes_)) != (self.n_features_in_, n_classes):
+            if (self.estimator_.n_features_in_, len(self.estimator_.classes_)) != (
+                self.n_features_in_,
+                n_classes,
+            ):
                 raise ValueError("the inner classifier does not match")
             return
         check_choice("kernel", self.kernel, ("linear", "rbf"))
         if self.kernel == "rbf":
             expect(self.support_, (len(self.support_), self.n_features_in_))
             check_positive("gamma_", self.gamma_)
-        expect(self.weights_, (len(self.support_) if self.kernel == "rbf" else self.n_features_in_, n_classes))
+        expect(
+            self.weights_,
+            (len(self.support_) if self.kernel == "rbf" else self.n_features_in_, n_classes),
+        )
         expect(self.intercepts_, (n_classes,), np.float64)
 
     @property
@@ -114,7 +134,9 @@ class PresenceClassifier(Classifier):
             release(vectors)
         return vectors
 
-    def _fit_ridge(self, vectors: Rows, indicator: Floats, groups: NDArray[np.intp], seed: int) -> Floats:
+    def _fit_ridge(
+        self, vectors: Rows, indicator: Floats, groups: NDArray[np.intp], seed: int
+    ) -> Floats:
         if self.penalty != "auto":
             check_positive('penalty, if not "auto",', self.penalty)
         penalties = PENALTIES if self.penalty == "auto" else [float(self.penalty)]
@@ -125,15 +147,25 @@ class PresenceClassifier(Classifier):
             solution = ridge.solve_linear(vectors, indicator, groups, penalties, seed, self.n_jobs)
         else:
             solution = self._solve_rbf(vectors, indicator, groups, penalties, seed)
-        self.weights_, self.intercepts_ = np.ascontiguousarray(solution.weights, np.float32), solution.intercepts
+        self.weights_, self.intercepts_ = (
+            np.ascontiguousarray(solution.weights, np.float32),
+            solution.intercepts,
+        )
         self.penalty_, held_out[known] = solution.penalty, solution.held_out
         return held_out
 
     def _solve_rbf(
-        self, vectors: Rows, indicator: Floats, groups: NDArray[np.intp], penalties: Sequence[float], seed: int
+        self,
+        vectors: Rows,
+        indicator: Floats,
+        groups: NDArray[np.intp],
+        penalties: Sequence[float],
+        seed: int,
     ) -> ridge.Solution:
         exact = len(vectors) <= ridge.SHARD
-        chosen = np.random.default_rng(seed).permutation(len(vectors))[: min(_LANDMARKS, ridge.SHARD)]
+        chosen = np.random.default_rng(seed).permutation(len(vectors))[
+            : min(_LANDMARKS, ridge.SHARD)
+        ]
         self.support_ = vectors.copy() if exact else vectors[chosen]
         gram = separations(self.support_ if exact else vectors, self.support_, "rbf", self.n_jobs)
         self.gamma_ = 2 * typical_gamma(gram, "rbf")
@@ -145,10 +177,14 @@ class PresenceClassifier(Classifier):
         solution = ridge.solve_linear(features, indicator, groups, penalties, seed, self.n_jobs)
         return solution._replace(weights=whitening @ solution.weights)
 
-    def _fit_estimator(self, counts: Counts, indicator: Floats, groups: NDArray[np.intp], seed: int) -> Floats:
+    def _fit_estimator(
+        self, counts: Counts, indicator: Floats, groups: NDArray[np.intp], seed: int
+    ) -> Floats:
         def fitted(rows: Any) -> Any:
             labels = indicator[rows] if self.multilabel_ else indicator[rows].argmax(axis=1)
-            options = {"groups": groups[rows]} if has_fit_parameter(self.estimator, "groups") else {}
+            options = (
+                {"groups": groups[rows]} if has_fit_parameter(self.estimator, "groups") else {}
+            )
             return clone(self.estimator).fit(counts[rows], labels, **options)
 
         held_out = np.full(indicator.shape, np.nan)
@@ -168,9 +204,15 @@ class PresenceClassifier(Classifier):
             return ridge.project(vectors, self.weights_, self.n_jobs) + self.intercepts_
 
         def score(rows: slice) -> Rows:
-            return kernel_values(separations(vectors[rows], self.support_, "rbf"), "rbf", self.gamma_) @ self.weights_
+            return (
+                kernel_values(separations(vectors[rows], self.support_, "rbf"), "rbf", self.gamma_)
+                @ self.weights_
+            )
 
-        return np.vstack(parallel_map(score, chunks(len(vectors), 192), self.n_jobs)) + self.intercepts_
+        return (
+            np.vstack(parallel_map(score, chunks(len(vectors), 192), self.n_jobs))
+            + self.intercepts_
+        )
 
     def _probabilities(self, scores: Floats) -> Floats:
         odds = scores * self.link_[0] + self.link_[1]

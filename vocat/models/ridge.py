@@ -32,7 +32,9 @@ class Solution(NamedTuple):
     penalty: float
 
 
-def solve_gram(gram: Rows, indicator: Floats, groups: Groups, penalties: Sequence[float]) -> Solution:
+def solve_gram(
+    gram: Rows, indicator: Floats, groups: Groups, penalties: Sequence[float]
+) -> Solution:
     """The solution as a weight for each image. Penalties are in units of the images' variance."""
     targets, priors = _targets(indicator)
     variance = max(float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float)), 1e-12)
@@ -40,14 +42,23 @@ def solve_gram(gram: Rows, indicator: Floats, groups: Groups, penalties: Sequenc
     def solve(penalty: float) -> Solution:
         inverse = _inverse(gram, variance, penalty * variance)
         duals = inverse @ targets
-        errors = _left_out(duals, groups, inverse.diagonal(), lambda rows: inverse[np.ix_(rows, rows)])
-        return Solution(duals, priors + variance * duals.sum(axis=0), targets - errors + priors, penalty)
+        errors = _left_out(
+            duals, groups, inverse.diagonal(), lambda rows: inverse[np.ix_(rows, rows)]
+        )
+        return Solution(
+            duals, priors + variance * duals.sum(axis=0), targets - errors + priors, penalty
+        )
 
     return _best([solve(penalty) for penalty in penalties], indicator)
 
 
 def solve_linear(
-    vectors: Rows, indicator: Floats, groups: Groups, penalties: Sequence[float], seed: int, n_jobs: int | None
+    vectors: Rows,
+    indicator: Floats,
+    groups: Groups,
+    penalties: Sequence[float],
+    seed: int,
+    n_jobs: int | None,
 ) -> Solution:
     """The solution as a weight for each feature, in bounded memory and linear time."""
     n_images, length = vectors.shape
@@ -106,7 +117,9 @@ def _at_most(rows: Groups) -> list[Groups]:
     return np.array_split(rows, -(-len(rows) // int(1.2 * SHARD)))
 
 
-def _column_blocks(vectors: Rows, rows: Groups, work: Callable[[Rows, slice], Any], n_jobs: int | None) -> Any:
+def _column_blocks(
+    vectors: Rows, rows: Groups, work: Callable[[Rows, slice], Any], n_jobs: int | None
+) -> Any:
     def run(columns: slice) -> Any:
         block = np.empty((len(rows), columns.stop - columns.start), np.float32)
         for batch in chunks(len(rows), 256):
@@ -124,12 +137,18 @@ def _gram(vectors: Rows, rows: Groups, n_jobs: int | None) -> Rows:
     return gram
 
 
-def _add_images(weights: Rows, vectors: Rows, rows: Groups, duals: Floats, n_jobs: int | None) -> None:
+def _add_images(
+    weights: Rows, vectors: Rows, rows: Groups, duals: Floats, n_jobs: int | None
+) -> None:
     amounts = duals.astype(np.float32)
-    weights += np.vstack(list(_column_blocks(vectors, rows, lambda block, _: block.T @ amounts, n_jobs)))
+    weights += np.vstack(
+        list(_column_blocks(vectors, rows, lambda block, _: block.T @ amounts, n_jobs))
+    )
 
 
-def _solve_primal(vectors: Rows, indicator: Floats, groups: Groups, penalties: Sequence[float]) -> Solution:
+def _solve_primal(
+    vectors: Rows, indicator: Floats, groups: Groups, penalties: Sequence[float]
+) -> Solution:
     targets, priors = _targets(indicator)
     variance = max(float(vectors.var(axis=0, dtype=np.float32).sum()), 1e-12)
     design = np.column_stack([vectors, np.full(len(vectors), np.sqrt(variance), np.float32)])
@@ -148,7 +167,12 @@ def _solve_primal(vectors: Rows, indicator: Floats, groups: Groups, penalties: S
             lambda rows: np.eye(len(rows)) - (rotated[rows] * scale) @ rotated[rows].T,
         )
         weights = axes @ weights
-        return Solution(weights[:-1], priors + np.sqrt(variance) * weights[-1], targets - errors + priors, penalty)
+        return Solution(
+            weights[:-1],
+            priors + np.sqrt(variance) * weights[-1],
+            targets - errors + priors,
+            penalty,
+        )
 
     return _best([solve(penalty) for penalty in penalties], indicator)
 
@@ -167,7 +191,9 @@ def _inverse(gram: Rows, constant: float, ridge: float) -> Floats:
     return np.where(np.tri(len(gram), dtype=bool), upper.T, upper)
 
 
-def _left_out(residuals: Floats, groups: Groups, diagonal: Floats, block: Callable[[Groups], Floats]) -> Floats:
+def _left_out(
+    residuals: Floats, groups: Groups, diagonal: Floats, block: Callable[[Groups], Floats]
+) -> Floats:
     """Each image's error under the fit without its group."""
     errors = residuals / diagonal[:, None]
     order = np.argsort(groups, kind="stable")

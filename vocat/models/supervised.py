@@ -46,9 +46,19 @@ class SupervisedLDA(Classifier, TopicModel):
     """
 
     def __init__(
-        self, *, topics_per_class: int = 4, n_shared: int = 100, n_restarts: int = 5, alpha: float = 0.3,
-        beta: float = 0.3, damping: float = 0.75, penalty: float | str = 1.0, n_iter: int = 40,
-        n_inference_iter: int = 15, random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        *,
+        topics_per_class: int = 4,
+        n_shared: int = 100,
+        n_restarts: int = 5,
+        alpha: float = 0.3,
+        beta: float = 0.3,
+        damping: float = 0.75,
+        penalty: float | str = 1.0,
+        n_iter: int = 40,
+        n_inference_iter: int = 15,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.topics_per_class = topics_per_class
         self.n_shared = n_shared
@@ -70,7 +80,9 @@ class SupervisedLDA(Classifier, TopicModel):
         length = float(checked.sum()) / len(indicator)
         self.count_scale_ = 1000 / length if 0 < length < 5 else 1.0
         counts = self._damped(checked)
-        owners = np.r_[np.arange(len(self.classes_)).repeat(self.topics_per_class), np.full(self.n_shared, -1)]
+        owners = np.r_[
+            np.arange(len(self.classes_)).repeat(self.topics_per_class), np.full(self.n_shared, -1)
+        ]
         self._check_size(len(owners) * self.n_restarts, counts.shape)
         allowed = (indicator[:, owners] != 0) | (owners < 0)
 
@@ -81,9 +93,13 @@ class SupervisedLDA(Classifier, TopicModel):
                 allowed=allowed, n_jobs=self.n_jobs,
             )[1]  # fmt: skip
 
-        self.components_ = np.vstack(parallel_map(restart, range(self.n_restarts), self.n_jobs, remote=True))
+        self.components_ = np.vstack(
+            parallel_map(restart, range(self.n_restarts), self.n_jobs, remote=True)
+        )
         self.topic_classes_ = np.tile(owners, self.n_restarts)
-        head = PresenceClassifier(kernel="rbf", penalty=self.penalty, random_state=seed, n_jobs=self.n_jobs)
+        head = PresenceClassifier(
+            kernel="rbf", penalty=self.penalty, random_state=seed, n_jobs=self.n_jobs
+        )
         labels = indicator if self.multilabel_ else indicator.argmax(axis=1)
         self.head_ = head.fit(np.sqrt(self._shares(checked)), labels, groups)
         self.threshold_ = self.head_.threshold_
@@ -100,7 +116,9 @@ class SupervisedLDA(Classifier, TopicModel):
 
     def check_state(self) -> None:
         self._check_options()
-        n_topics = (self._check_label_state() * self.topics_per_class + self.n_shared) * self.n_restarts
+        n_topics = (
+            self._check_label_state() * self.topics_per_class + self.n_shared
+        ) * self.n_restarts
         self._check_topic_state(n_topics)
         expect(self.topic_classes_, (n_topics,), np.int64)
         check_positive("count_scale_", self.count_scale_)
@@ -124,4 +142,6 @@ class SupervisedLDA(Classifier, TopicModel):
 
     def _shares(self, counts: Counts) -> Shares:
         restarts = self.components_.reshape(self.n_restarts, -1, self.n_features_in_)
-        return em.fold_in(self._damped(counts), restarts, self.n_inference_iter, self.alpha, self.n_jobs)
+        return em.fold_in(
+            self._damped(counts), restarts, self.n_inference_iter, self.alpha, self.n_jobs
+        )

@@ -59,7 +59,9 @@ class _KernelSVM(Classifier):
         counts = self._check_rows(X, fitting=False)
 
         def predict(rows: slice) -> Floats:
-            return self._from_separations(separations(self._scale(counts[rows]), self.support_, self.kernel))
+            return self._from_separations(
+                separations(self._scale(counts[rows]), self.support_, self.kernel)
+            )
 
         return np.vstack(parallel_map(predict, self._batches(counts.shape[0]), self.n_jobs))
 
@@ -96,7 +98,9 @@ class _KernelSVM(Classifier):
         if self.gamma != "auto":
             check_positive('gamma, if not "auto",', self.gamma)
 
-    def _prepare(self, X: ArrayLike, y: Any, groups: ArrayLike | None) -> tuple[Floats, NDArray[np.int64], Rows]:
+    def _prepare(
+        self, X: ArrayLike, y: Any, groups: ArrayLike | None
+    ) -> tuple[Floats, NDArray[np.int64], Rows]:
         """Everything that does not depend on C or gamma."""
         self._check_options()
         counts, seed = self._check_rows(X, fitting=True), as_seed(self.random_state)
@@ -115,7 +119,9 @@ class _KernelSVM(Classifier):
             features = self._scale(counts)
         self.support_ = features
         if n_images > self.max_exact and n_images > self.n_landmarks:
-            landmarks = np.random.default_rng(seed).choice(n_images, self.n_landmarks, replace=False)
+            landmarks = np.random.default_rng(seed).choice(
+                n_images, self.n_landmarks, replace=False
+            )
             self.support_ = features[landmarks]
         folds = deal(indicator == 1, np.ones(N_FOLDS), groups, seed)
         return indicator, folds, separations(features, self.support_, self.kernel, self.n_jobs)
@@ -124,33 +130,53 @@ class _KernelSVM(Classifier):
         rows = normalised(dense(counts)) if self.scaling else dense(counts)
         return (rows - self.scale_[0]) * self.scale_[1]
 
-    def _solve(self, indicator: Floats, folds: NDArray[np.int64], apart: Rows, *, reuse: bool) -> Floats:
+    def _solve(
+        self, indicator: Floats, folds: NDArray[np.int64], apart: Rows, *, reuse: bool
+    ) -> Floats:
         """Fit every machine. Returns the probabilities that fold 0 gets from the other folds."""
-        self.gamma_ = float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
+        self.gamma_ = (
+            float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
+        )
         gram = kernel_values(apart, self.kernel, self.gamma_, apart if reuse else None)
         solver, source, whitening = solve_dual, gram, None
         if gram.shape[0] != gram.shape[1]:
             whitening = nystrom(self.support_, self.kernel, self.gamma_, self.n_jobs)
-            parts = parallel_map(lambda rows: gram[rows] @ whitening, chunks(len(gram), 1024), self.n_jobs)
+            parts = parallel_map(
+                lambda rows: gram[rows] @ whitening, chunks(len(gram), 1024), self.n_jobs
+            )
             solver, source = solve_linear, np.vstack(parts)
 
         def machine(problem: Problem) -> tuple[NDArray[Any], Rows, Floats]:
             members = np.concatenate(problem)
             positive, own_folds = np.arange(len(members)) < len(problem[0]), folds[members]
-            weights, biases, decisions = solver(source, members, 2.0 * positive - 1, own_folds, float(self.C))
+            weights, biases, decisions = solver(
+                source, members, 2.0 * positive - 1, own_folds, float(self.C)
+            )
             # Holding out one of a class's two images says more about the fold than the machine.
             enough = min(len(set(folds[side[:200]].tolist())) for side in problem) > 2
             judged = decisions[own_folds, np.arange(len(members))] if enough else decisions[-1]
             slope, offset = fit_sigmoid(judged, positive)
             weights = weights[[-1, 0]]
             if whitening is not None:
-                weights, members = weights.astype(np.float32) @ whitening.T, np.arange(len(whitening))
+                weights, members = (
+                    weights.astype(np.float32) @ whitening.T,
+                    np.arange(len(whitening)),
+                )
             used = weights.any(axis=0)
-            return members[used], np.float32(slope) * weights[:, used].astype(np.float32), slope * biases[[-1, 0]] + offset
+            return (
+                members[used],
+                np.float32(slope) * weights[:, used].astype(np.float32),
+                slope * biases[[-1, 0]] + offset,
+            )
 
-        columns, weights, offsets = zip(*parallel_map(machine, self._problems(indicator), self.n_jobs))
+        columns, weights, offsets = zip(
+            *parallel_map(machine, self._problems(indicator), self.n_jobs)
+        )
         starts = np.cumsum([0, *map(len, columns)])
-        (final, first), (self.offsets_, first_offsets) = np.hstack(weights), np.array(offsets).T.copy()
+        (final, first), (self.offsets_, first_offsets) = (
+            np.hstack(weights),
+            np.array(offsets).T.copy(),
+        )
         self.weights_ = (final, np.concatenate(columns), starts)
         without_fold, rows = self._weights((first, *self.weights_[1:])), np.flatnonzero(folds == 0)
         if not reuse:
@@ -194,7 +220,9 @@ class PairwiseSVM(_KernelSVM):
         self.trained_ = np.array([len(images) > 0 for images in members])
         members = [images for images in members if len(images)]
         if not 2 <= len(members) <= MAX_PAIRWISE_CLASSES:
-            raise InputError(f"Pairs need images of 2 to {MAX_PAIRWISE_CLASSES} classes, not {len(members)}.")
+            raise InputError(
+                f"Pairs need images of 2 to {MAX_PAIRWISE_CLASSES} classes, not {len(members)}."
+            )
         return [(members[a], members[b]) for a, b in zip(*np.triu_indices(len(members), 1))]
 
     def _probabilities(self, odds: Floats) -> Floats:
@@ -211,7 +239,9 @@ class OneAgainstAllSVM(_KernelSVM):
 
     def _problems(self, indicator: Floats) -> list[Problem]:
         self.trained_ = (indicator == 1).any(axis=0)
-        return [(np.flatnonzero(c == 1), np.flatnonzero(c == 0)) for c in indicator.T[self.trained_]]
+        return [
+            (np.flatnonzero(c == 1), np.flatnonzero(c == 0)) for c in indicator.T[self.trained_]
+        ]
 
     def _probabilities(self, odds: Floats) -> Floats:
         probabilities = np.zeros((len(odds), len(self.trained_)))
@@ -241,4 +271,8 @@ def grid_probabilities(
         shared.set_params(**{"C": svm.C, "gamma": svm.gamma} | setting)._check_options()
         shared._solve(indicator, folds, apart, reuse=False)
         batches = shared._batches(len(new_apart))
-        yield np.vstack(parallel_map(lambda rows: shared._from_separations(new_apart[rows]), batches, shared.n_jobs))
+        yield np.vstack(
+            parallel_map(
+                lambda rows: shared._from_separations(new_apart[rows]), batches, shared.n_jobs
+            )
+        )

@@ -33,7 +33,9 @@ def discretise(features: Counts, unit: float | None = None) -> Counts:
     result = features.astype(float)
     values = result.data if sparse.issparse(result) else result
     ratios = values / unit
-    values[...] = np.where(np.isclose(ratios, np.rint(ratios), rtol=1e-5, atol=0), np.rint(ratios), np.ceil(ratios))
+    values[...] = np.where(
+        np.isclose(ratios, np.rint(ratios), rtol=1e-5, atol=0), np.rint(ratios), np.ceil(ratios)
+    )
     return result
 
 
@@ -86,7 +88,9 @@ class TopicModel(TransformerMixin, Model):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         if tags.classifier_tags:
-            tags.classifier_tags.poor_score = True  # On scikit-learn's test blobs, which are not counts.
+            tags.classifier_tags.poor_score = (
+                True  # On scikit-learn's test blobs, which are not counts.
+            )
         return tags
 
 

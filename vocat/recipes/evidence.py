@@ -52,6 +52,12 @@ def evidence_tiles(model: Any, image: Pixels) -> Pixels:
 
 def class_names(model: Any) -> list[str]:
     """The names of the classes of a pipeline that goes from photographs to probabilities."""
-    if not (hasattr(model, "steps") and isinstance(model[0], PhotoEncoder) and hasattr(model, "predict_proba")):
-        raise InputError("This needs a pipeline from photographs to probabilities, such as vocat.recipe() gives.")
+    if not (
+        hasattr(model, "steps")
+        and isinstance(model[0], PhotoEncoder)
+        and hasattr(model, "predict_proba")
+    ):
+        raise InputError(
+            "This needs a pipeline from photographs to probabilities, such as vocat.recipe() gives."
+        )
     return list(getattr(model[-1], "names", map(str, model.classes_)))

@@ -20,7 +20,9 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
             check_is_fitted(step)
         elif not hasattr(step, "fit"):
             raise InputError(f"Expected a fitted estimator or pipeline, not {type(step).__name__}.")
-    write_archive(Path(path), model, {"format": FORMAT, "version": VERSION, "written_by": vocat.__version__})
+    write_archive(
+        Path(path), model, {"format": FORMAT, "version": VERSION, "written_by": vocat.__version__}
+    )
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -34,7 +36,9 @@ def load_model(path: str | os.PathLike[str]) -> Any:
             if (header["format"], header["version"]) != (FORMAT, VERSION):
                 raise ValueError("unknown format")
             model = read_archive(Path(path))
-            if not all(isinstance(step, Storable) and step.fitted_state() for step in _steps(model)):
+            if not all(
+                isinstance(step, Storable) and step.fitted_state() for step in _steps(model)
+            ):
                 raise ValueError("it holds no fitted model")
             return model
     except DAMAGE as error:
@@ -48,4 +52,9 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 def _steps(model: Any) -> list[Any]:
     if not hasattr(model, "steps"):
         return [model]
-    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)]
+    return [
+        inner
+        for _, step in model.steps
+        if step not in (None, "passthrough")
+        for inner in _steps(step)
+    ]

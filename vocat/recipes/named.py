@@ -15,12 +15,18 @@ from vocat.runtime.errors import check_choice
 
 DEFAULT = "fisher"
 RECIPES: dict[str, Callable[[], tuple[Any, Any]]] = {
-    "fisher": lambda: (FisherVectors(pyramid=((1, 1), (3, 1)), augment="half-mirror"), PresenceClassifier()),
+    "fisher": lambda: (
+        FisherVectors(pyramid=((1, 1), (3, 1)), augment="half-mirror"),
+        PresenceClassifier(),
+    ),
     "fast": lambda: (
         FisherVectors(step=8, bin_sizes=(4, 8), n_components=46, n_gaussians=64, n_samples=50_000),
         PresenceClassifier(),
     ),
-    "thesis": lambda: (BagOfWords.named("dSIFT500"), PresenceClassifier(estimator=PairwiseSVM(C=2, gamma=2**-7))),
+    "thesis": lambda: (
+        BagOfWords.named("dSIFT500"),
+        PresenceClassifier(estimator=PairwiseSVM(C=2, gamma=2**-7)),
+    ),
     "topics": lambda: (
         BagOfWords.named("dSIFT500", step=6, root=True),
         PresenceClassifier(estimator=SupervisedLDA()),
@@ -41,5 +47,7 @@ def recipe(name: str = DEFAULT, **parameters: Any) -> Pipeline:
     for short, value in parameters.items():
         if short not in known:
             check_choice("parameter", short, sorted({full.split("__")[-1] for full in known}))
-        pipeline.set_params(**{full: value for full in known if short in (full, full.split("__")[-1])})
+        pipeline.set_params(
+            **{full: value for full in known if short in (full, full.split("__")[-1])}
+        )
     return pipeline

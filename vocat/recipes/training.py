@@ -40,22 +40,39 @@ def readable_only(data: Dataset, *, skip: bool) -> Dataset:
             return str(error)
         return None
 
-    found = {name: parallel_map(problem, split.paths, progress="Checking") for name, split in data.splits.items()}
+    found = {
+        name: parallel_map(problem, split.paths, progress="Checking")
+        for name, split in data.splits.items()
+    }
     problems = [text for texts in found.values() for text in texts if text]
     if problems and not skip:
-        raise InputError(listing("These photographs cannot be read. Mend them, or pass --skip-unreadable:", problems))
-    kept: dict[str, Any] = {name: data.splits[name].take([not text for text in texts]) for name, texts in found.items()}
+        raise InputError(
+            listing(
+                "These photographs cannot be read. Mend them, or pass --skip-unreadable:", problems
+            )
+        )
+    kept: dict[str, Any] = {
+        name: data.splits[name].take([not text for text in texts]) for name, texts in found.items()
+    }
     return replace(data, **kept, notes=(*data.notes, *(f"Skipped {text}" for text in problems)))
 
 
-def train(model: Any, data: Dataset, *, use_all: bool = False, on_fitted: Callable[[], None] = lambda: None) -> Trial:
+def train(
+    model: Any,
+    data: Dataset,
+    *,
+    use_all: bool = False,
+    on_fitted: Callable[[], None] = lambda: None,
+) -> Trial:
     """Fit a recipe in place, and return its held-out scores.
 
     A validation split that the user gave is kept out of the fit, and helps to pick the thresholds.
     ``on_fitted`` runs before the scoring, so that an interruption there cannot cost the model.
     """
     _require_photographs(data)
-    fitted = data.everything if use_all else data.train if data.val_was_given else data.train + data.val
+    fitted = (
+        data.everything if use_all else data.train if data.val_was_given else data.train + data.val
+    )
     sizes = dict(zip(data.classes, fitted.labels.sum(axis=0)))
     if missing := [name for name, size in sizes.items() if not size]:
         raise InputError(f"These classes have no training image: {', '.join(missing)}.")
@@ -70,10 +87,14 @@ def train(model: Any, data: Dataset, *, use_all: bool = False, on_fitted: Callab
         both = np.vstack([scores, model.predict_proba(data.val.paths)])
         classifier.threshold_ = class_thresholds((held + data.val).indicator, both)
     on_fitted()
-    notes = [f"Very few training images: {name} has {size}." for name, size in sizes.items() if size < 5]
+    notes = [
+        f"Very few training images: {name} has {size}." for name, size in sizes.items() if size < 5
+    ]
     if use_all or not data.test.labels.any():
         source = "training images, each scored by a classifier that was fitted without it"
-        return Trial(source, data.classes, held, scores, thresholds_of(model), [*data.notes, *notes])
+        return Trial(
+            source, data.classes, held, scores, thresholds_of(model), [*data.notes, *notes]
+        )
     trial = evaluate(model, data)
     return replace(trial, notes=trial.notes + notes)
 
@@ -84,19 +105,32 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
     classes, split = class_names(model), data.everything if use_all else data.test
     columns = {folded(name): column for column, name in enumerate(classes)}
     if unknown := [name for name in data.classes if folded(name) not in columns]:
-        raise InputError(f"The model does not know {', '.join(unknown)}. Its classes are {', '.join(classes)}.")
+        raise InputError(
+            f"The model does not know {', '.join(unknown)}. Its classes are {', '.join(classes)}."
+        )
     labels, ignore = np.zeros((2, len(split), len(classes)), bool)
     places = [columns[folded(name)] for name in data.classes]
     labels[:, places], ignore[:, places] = split.labels, split.ignore
-    seen, notes = np.isin(_digests(split.paths), getattr(model[-1], "training_digests_", [])), list(data.notes)
+    seen, notes = (
+        np.isin(_digests(split.paths), getattr(model[-1], "training_digests_", [])),
+        list(data.notes),
+    )
     if seen.any():
         names = ", ".join(split.take(seen).ids[:20]) + ", ..." * int(seen.sum() > 20)
-        notes.append(f"{seen.sum()} images were left out, because the model was trained on them: {names}")
+        notes.append(
+            f"{seen.sum()} images were left out, because the model was trained on them: {names}"
+        )
     split = replace(split, labels=labels, ignore=ignore).take(~seen)
     if not split.labels.any():
-        raise InputError(f"{data.name} has no labelled test image that the model was not trained on.")
-    scores = np.vstack([model.predict_proba(split.paths[s : s + 512]) for s in range(0, len(split), 512)])
-    return Trial("images" if use_all else "test images", classes, split, scores, thresholds_of(model), notes)
+        raise InputError(
+            f"{data.name} has no labelled test image that the model was not trained on."
+        )
+    scores = np.vstack(
+        [model.predict_proba(split.paths[s : s + 512]) for s in range(0, len(split), 512)]
+    )
+    return Trial(
+        "images" if use_all else "test images", classes, split, scores, thresholds_of(model), notes
+    )
 
 
 def emitted(scores: Floats, thresholds: Floats | None) -> NDArray[np.bool_]:
@@ -116,4 +150,6 @@ def _digests(paths: list[Path]) -> NDArray[np.uint64]:
 
 def _require_photographs(data: Dataset) -> None:
     if not data.has_photographs:
-        raise InputError(f"{data.name} holds ready-made features. Recipes need photographs; try `vocat run`.")
+        raise InputError(
+            f"{data.name} holds ready-made features. Recipes need photographs; try `vocat run`."
+        )

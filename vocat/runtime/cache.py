@@ -83,7 +83,9 @@ def library_versions() -> dict[str, str]:
 def cache_sizes() -> dict[str, int]:
     """Bytes held by each part of the cache."""
     return {
-        part: sum(file.stat().st_size for file in (cache_folder() / part).rglob("*") if file.is_file())
+        part: sum(
+            file.stat().st_size for file in (cache_folder() / part).rglob("*") if file.is_file()
+        )
         for part in (STAGES, DATASETS, SCRATCH)
     }
 

@@ -21,7 +21,11 @@ def check_choice(what: str, value: Any, choices: Collection[Any]) -> None:
 
 
 def check_whole(what: str, value: Any, least: int = 1, most: int = 10**9) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 

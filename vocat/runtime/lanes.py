@@ -121,7 +121,9 @@ def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pairs = zip(values, signature.args)
-            return instruction(builder, *(_vector(context, builder, *p, result.width) for p in pairs))
+            return instruction(
+                builder, *(_vector(context, builder, *p, result.width) for p in pairs)
+            )
 
         return result(left, right), emit
 
@@ -199,7 +201,9 @@ def bits_below(_: Any, lanes: Any, limit: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         limits = _vector(context, builder, values[1], limit, lanes.width)
-        bits = builder.bitcast(builder.fcmp_ordered("<", values[0], limits), ir.IntType(lanes.width))
+        bits = builder.bitcast(
+            builder.fcmp_ordered("<", values[0], limits), ir.IntType(lanes.width)
+        )
         return builder.zext(bits, ir.IntType(64))
 
     return types.uint64(lanes, limit), emit

@@ -83,7 +83,9 @@ def parallel_stream(
         results = (_work(function, item) for item in items)
     else:
         pool = _pool(threads, os.getpid())
-        results = _in_order(lambda item: pool.submit(_work, function, item), items, 4 * threads, wait)
+        results = _in_order(
+            lambda item: pool.submit(_work, function, item), items, 4 * threads, wait
+        )
     with serial_libraries():
         yield from with_progress(results, progress, len(items)) if progress else results
 
@@ -131,12 +133,16 @@ def _in_order(
         settle([future for future in pending if not future.cancel()])
 
 
-def _on_cluster(function: Callable[[Any], Any], items: Sequence[Any], address: str) -> Iterator[Any]:
+def _on_cluster(
+    function: Callable[[Any], Any], items: Sequence[Any], address: str
+) -> Iterator[Any]:
     client = cluster_client(address)
     # A task, where scattered data would be lost with its worker: the function travels once.
     shared = client.submit(lambda: function, pure=False)
     window = 4 * max(1, sum(client.nthreads().values()))
-    return _in_order(lambda item: client.submit(_work, shared, item, pure=False), items, window, len)
+    return _in_order(
+        lambda item: client.submit(_work, shared, item, pure=False), items, window, len
+    )
 
 
 @cache

@@ -18,7 +18,9 @@ class _Spill(mmap.mmap):
     """Marks vocat's own maps. Dropping the pages of someone else's could lose their changes."""
 
 
-def large_array(shape: tuple[int, ...], dtype: DTypeLike, in_memory: int | None = None) -> NDArray[Any]:
+def large_array(
+    shape: tuple[int, ...], dtype: DTypeLike, in_memory: int | None = None
+) -> NDArray[Any]:
     """An empty array: in memory up to ``in_memory`` bytes, and past that on a nameless file."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     if size <= (MEMORY_BYTES if in_memory is None else in_memory):

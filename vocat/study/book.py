@@ -35,7 +35,9 @@ def read_chapter(chapter: str) -> Any:
 
 
 def defaults_of(chapter: str) -> dict[str, Any]:
-    return declared(next(cell.source for cell in read_chapter(chapter).cells if _tagged(cell, "parameters")))
+    return declared(
+        next(cell.source for cell in read_chapter(chapter).cells if _tagged(cell, "parameters"))
+    )
 
 
 def title_of(chapter: str) -> str:
@@ -55,7 +57,11 @@ def copy_chapters(target: Path, *, student: bool = False) -> tuple[list[Path], l
         if not student:
             texts[target / f"{chapter}.py"] = source_of(chapter).read_text(encoding="utf-8")
         # A new half of a pair would be newer than the reader's half, and jupytext would prefer it.
-        if present := [target / f"{chapter}{suffix}" for suffix in (".ipynb", ".py") if (target / f"{chapter}{suffix}").exists()]:
+        if present := [
+            target / f"{chapter}{suffix}"
+            for suffix in (".ipynb", ".py")
+            if (target / f"{chapter}{suffix}").exists()
+        ]:
             kept += present
             continue
         for path, text in texts.items():

@@ -14,7 +14,7 @@ from IPython.display import Image, display
 from vocat.data.dataset import Dataset
 from vocat.data.tables import write_table
 from vocat.evaluation.curves import Floats
-from vocat.evaluation.intervals import Bootstrap
+from vocat.evaluation.intervals import Bootstrap, Interval, interval
 from vocat.study import tables
 from vocat.views.theme import use_theme
 from vocat.views.widget import rendered, stamped
@@ -28,13 +28,19 @@ class Chapter:
     Those with a ``name`` are also saved, under ``prefix``. Figures of photographs get no name.
     """
 
-    def __init__(self, data: Dataset, prefix: str = "") -> None:
+    def __init__(self, data: Dataset, feature_set: str = "", *, prefix: str = "") -> None:
         use_theme()
-        self.data, self.prefix = data, prefix
+        self.data, self.feature_set, self.prefix = data, feature_set, prefix or feature_set
         self.folder = Path(os.environ[OUTPUT_VARIABLE]) if os.environ.get(OUTPUT_VARIABLE) else None
-        sizes = ", ".join(f"{len(split):,} {name}" for name, split in data.splits.items())
-        drawn = " The pictures are drawn by a program, so the results say nothing about photographs."
-        self.say(f"Data: {data.title}, with {len(data.classes)} classes and {sizes} images.{drawn * data.synthetic}")
+        sizes = ", ".join(
+            f"{len(split):,} {name}" for name, split in data.splits.items() if len(split)
+        )
+        drawn = (
+            " The pictures are drawn by a program, so the results say nothing about photographs."
+        )
+        self.say(
+            f"Data: {data.title}, with {len(data.classes)} classes and {sizes} images.{drawn * data.synthetic}"
+        )
         for note in data.notes:
             self.say(note)
 
@@ -43,28 +49,59 @@ class Chapter:
         """Resamples of the test split, shared by all the chapter's intervals."""
         return Bootstrap.of(self.data.test.indicator, self.data.test.groups)
 
+    def validation_intervals(self, scores: Mapping[str, Floats]) -> dict[str, Interval]:
+        """Mean AP with its interval, for each set of validation scores."""
+        bootstrap = Bootstrap.of(self.data.val.indicator, self.data.val.groups)
+        return {
+            name: interval(bootstrap.mean_ap(values), tables.UNIT)
+            for name, values in scores.items()
+        }
+
     def say(self, text: str, *, finding: bool = False) -> None:
         """A computed sentence. A ``finding`` also goes on the results page."""
         style = "border-left:3px solid #0072B2;padding:3px 10px;margin:4px 0;max-width:46em"
-        self._display(f'<p style="{style}">{escape(text)}</p>', text, {"markdown": text} if finding else {})
+        self._display(
+            f'<p style="{style}">{escape(text)}</p>', text, {"markdown": text} if finding else {}
+        )
 
-    def show(self, drawn: Any, name: str | None = None, title: str = "") -> None:
-        figure, note = stamped(drawn, ", ".join(filter(None, [self.prefix, self.data.title]))), {}
+    def show(
+        self, drawn: Any, name: str | None = None, title: str = "", *, toy: bool = False
+    ) -> None:
+        """A ``toy`` figure is an illustration, which does not come from the data set."""
+        figure, note = stamped(drawn, "" if toy else self._titled(self.data.title)), {}
         picture = rendered(figure, dpi=170 if name else 130)
         if name and self.folder:
             path = self._path("figures", name)
             path.with_suffix(".png").write_bytes(picture)
             path.with_suffix(".pdf").write_bytes(rendered(figure, "pdf"))
             note = {"figure": f"{path.name}.png", "title": self._titled(title)}
-        display(Image(picture, width=round(112 * figure.get_figwidth()), alt=escape(title or "figure")), metadata={"vocat": note})
+        display(
+            Image(picture, width=round(112 * figure.get_figwidth()), alt=escape(title or "figure")),
+            metadata={"vocat": note},
+        )
 
     def table(
-        self, table: pd.DataFrame, title: str, name: str | None = None, *, plain: Collection[Any] = (), headline: bool = False
+        self,
+        table: pd.DataFrame,
+        title: str,
+        name: str | None = None,
+        *,
+        plain: Collection[Any] = (),
+        headline: bool = False,
     ) -> None:
         """Floats are shown as percentages, except in ``plain`` columns. A ``headline`` leads the report."""
         cells, title = tables.for_screen(table, plain), f"{self._titled(title)} [{self.data.title}]"
         html = f"<p><b>{escape(title)}</b></p>{cells.to_html(index=False, border=0, classes='tex2jax_ignore')}"
-        note = {"title": title, "name": name, "markdown": tables.as_markdown(cells), "headline": headline} if name else {}
+        note = (
+            {
+                "title": title,
+                "name": name,
+                "markdown": tables.as_markdown(cells),
+                "headline": headline,
+            }
+            if name
+            else {}
+        )
         self._display(html, f"{title}\n{cells.to_string(index=False)}", note)
         if name:
             self.save(tables.for_file(table), "tables", name)
@@ -78,7 +115,12 @@ class Chapter:
         """Where to write another file, if this run saves any."""
         return self._path(folder, name) if self.folder else None
 
-    def record(self, feature_set: str, scores: Mapping[str, Floats], thresholds: Mapping[str, Any] | None = None) -> None:
+    def record(
+        self,
+        feature_set: str,
+        scores: Mapping[str, Floats],
+        thresholds: Mapping[str, Any] | None = None,
+    ) -> None:
         """Save each model's test scores and class metrics, and give it a row of ``summary.csv``."""
         test, classes, rows = self.data.test, self.data.classes, []
         if not self.folder:
@@ -88,7 +130,11 @@ class Chapter:
             threshold = (thresholds or {}).get(model)
             emitted = None if threshold is None else values >= threshold
             self.save(tables.score_table(test, classes, values), "scores", model)
-            self.save(tables.for_file(tables.class_table(classes, self.bootstrap, values, emitted)), "metrics", model)
+            self.save(
+                tables.for_file(tables.class_table(classes, self.bootstrap, values, emitted)),
+                "metrics",
+                model,
+            )
             row = tables.summary_row(test, self.bootstrap, values) | {"threshold": threshold}
             rows.append({"feature_set": feature_set, "model": model, **row})
         self.prefix = prefix
@@ -98,7 +144,7 @@ class Chapter:
         self._display("", "", {"summary": [row | {"dataset": self.data.title} for row in rows]})
 
     def _titled(self, title: str) -> str:
-        return f"{title} ({self.prefix})" if self.prefix else title
+        return f"{title}, {self.feature_set}" if self.feature_set else title
 
     def _path(self, folder: str, name: str) -> Path:
         assert self.folder
@@ -107,7 +153,10 @@ class Chapter:
 
     def _display(self, html: str, text: str, note: dict[str, Any]) -> None:
         # The class keeps MathJax from reading a $ in a user's class name as an equation.
-        bundle = {"text/html": f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>', "text/plain": text}
+        bundle = {
+            "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>',
+            "text/plain": text,
+        }
         display(bundle, raw=True, metadata={"vocat": note})
 
 

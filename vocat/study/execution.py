@@ -32,12 +32,20 @@ class ChapterFailed(Exception):
 
 
 def execute(
-    chapter: str, name: str, parameters: dict[str, Any], subtitle: str, threads: int, on_progress: Callable[[str], None]
+    chapter: str,
+    name: str,
+    parameters: dict[str, Any],
+    subtitle: str,
+    threads: int,
+    on_progress: Callable[[str], None],
 ) -> dict[str, bytes]:
     """Every file that a run of the chapter makes, by relative path, including its notebook and page."""
     with tempfile.TemporaryDirectory(prefix="vocat-", ignore_cleanup_errors=True) as scratch:
         path, cause = Path(scratch, f"{name}.ipynb"), None
-        limits = dict.fromkeys(("VOCAT_JOBS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+        limits = dict.fromkeys(
+            ("VOCAT_JOBS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
+            str(threads),
+        )
         try:
             papermill.execute_notebook(
                 book.read_chapter(chapter), str(path), parameters, kernel_name="python3", progress_bar=False,
@@ -46,11 +54,17 @@ def execute(
                 kernel_manager_class=_manager({**os.environ, **limits, OUTPUT_VARIABLE: scratch}),
             )  # fmt: skip
         except papermill.PapermillExecutionError as error:
-            cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+            cause = (
+                error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+            )
         except DeadKernelError:
             cause = "its kernel died, perhaps for lack of memory."
         notebook = _tidied(nbformat.read(path, 4))
-        files = {f.relative_to(scratch).as_posix(): f.read_bytes() for f in sorted(Path(scratch).rglob("*")) if f.is_file()}
+        files = {
+            f.relative_to(scratch).as_posix(): f.read_bytes()
+            for f in sorted(Path(scratch).rglob("*"))
+            if f.is_file()
+        }
     files[f"{name}.ipynb"] = nbformat.writes(notebook).encode()
     files[f"{name}.html"] = pages.notebook_page(notebook, book.title_of(chapter), subtitle).encode()
     if cause:
@@ -85,5 +99,7 @@ def _tidied(notebook: Any) -> Any:
         notebook.metadata.pop(key, None)
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [o for o in cell.outputs if not (o.get("name") == "stderr" and "\r" in o.text)]
+            cell.outputs = [
+                o for o in cell.outputs if not (o.get("name") == "stderr" and "\r" in o.text)
+            ]
     return notebook

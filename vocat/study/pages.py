@@ -16,6 +16,7 @@ from vocat.views.widget import address
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vocat.study"), autoescape=True)
 _MATH = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$", re.DOTALL)
+_LINK = re.compile(r"\[([^]]+)\]\(\w+\.ipynb\)")
 _matplotlib = threading.Lock()
 
 
@@ -25,7 +26,9 @@ def page(template: str, **values: Any) -> str:
 
 def write_file(path: Path, content: str | bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        scratch.write_bytes(
+            content.encode(errors="replace") if isinstance(content, str) else content
+        )
 
 
 def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
@@ -36,10 +39,17 @@ def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
     shown, cells = copy.deepcopy(notebook), []
     for cell in shown.cells:
         if cell.cell_type == "markdown":
-            cell.source = _MATH.sub(lambda found: _equation(found[1] or found[2], bool(found[1])), cell.source)
+            cell.source = _MATH.sub(
+                lambda found: _equation(found[1] or found[2], bool(found[1])), cell.source
+            )
+            cell.source = _LINK.sub(
+                r"\1", cell.source
+            )  # A report holds only the chapters that ran.
         folded = "solution" in cell.metadata.get("tags", [])
         cell.metadata.pop("jupyter", None)
-        before, after = (new_raw_cell(text) for text in ("<details><summary>Solution</summary>", "</details>"))
+        before, after = (
+            new_raw_cell(text) for text in ("<details><summary>Solution</summary>", "</details>")
+        )
         cells += [before, cell, after] if folded else [cell]
     shown.cells = cells
     body, _ = HTMLExporter(template_name="basic").from_notebook_node(shown)

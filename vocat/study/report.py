@@ -35,27 +35,45 @@ def write_report(data: Dataset, runs: list[Run], out: Path) -> str:
 
     done = [run for run in runs if run.files]
     notes = [pair for run in done for pair in marked(run.outputs)]
-    rows = {(row["feature_set"], row["model"]): row for note, _ in notes for row in note.get("summary", [])}
-    summary = pd.DataFrame(rows.values()) if rows else pd.DataFrame(columns=_SUMMARY_START)
+    rows = {
+        (row["feature_set"], row["model"]): row
+        for note, _ in notes
+        for row in note.get("summary", [])
+    }
+    summary = pd.DataFrame(rows.values())
+    summary = summary.reindex(columns=list(dict.fromkeys([*_SUMMARY_START, *summary.columns])))
     write_table(out / "summary.csv", summary)
     write_table(out / "splits.csv", split_table(data))
     headlines = [shown for note, shown in notes if note.get("headline")]
     if rows and not headlines:
         cells, heading = for_screen(summary[_SUMMARY_START]), "Test scores, with 11-point AP (%)"
-        headlines = [{"text/html": f"<p>{heading}</p>{cells.to_html(index=False, border=0)}", "text/plain": f"{heading} [{data.title}]\n{cells.to_string(index=False)}"}]
+        headlines = [
+            {
+                "text/html": f"<p>{heading}</p>{cells.to_html(index=False, border=0)}",
+                "text/plain": f"{heading} [{data.title}]\n{cells.to_string(index=False)}",
+            }
+        ]
     record = {
         "dataset": data.title,
         "synthetic": data.synthetic,
         "classes": data.classes,
         "sizes": {name: len(split) for name, split in data.splits.items()},
-        "versions": {"vocat": vocat.__version__, "python": platform.python_version(), "opencv": cv2.__version__}
+        "versions": {
+            "vocat": vocat.__version__,
+            "python": platform.python_version(),
+            "opencv": cv2.__version__,
+        }
         | {name: version(name) for name in _LIBRARIES},
         "threads": thread_count(),
-        "chapters": {run.name: {"parameters": run.parameters, "failure": run.failure} for run in done},
+        "chapters": {
+            run.name: {"parameters": run.parameters, "failure": run.failure} for run in done
+        },
     }
     write_file(out / "run.json", json.dumps(record, indent=2))
     folders = defaultdict(list)
-    for folder, _, name in sorted({file.partition("/") for run in done for file in run.files if "/" in file}):
+    for folder, _, name in sorted(
+        {file.partition("/") for run in done for file in run.files if "/" in file}
+    ):
         folders[folder].append(name)
     index = page(
         "index.html", title=f"vocat on {data.title}", synthetic=data.synthetic, runs=done, folders=folders,

@@ -18,19 +18,26 @@ from vocat.study.thesis import Result
 def quick_copy(model: Any, seed: int) -> Any:
     """The same settings under another seed; for LDA, with its default numbers of sweeps."""
     sweeps = {name: getattr(GMLDA(), name) for name in ("n_iter", "n_inference_iter")}
-    return clone(model).set_params(random_state=seed, **(sweeps if isinstance(model, GMLDA) else {}))
+    return clone(model).set_params(
+        random_state=seed, **(sweeps if isinstance(model, GMLDA) else {})
+    )
 
 
 def over_seeds(data: Dataset, counts: Features, model: Any, seeds: range) -> list[Floats]:
     """Test probabilities from a fit with each seed, on the same counts."""
     models = [quick_copy(model, seed) for seed in seeds]
-    return cached(stages.scores_of, models, counts.train, data.train.target, counts.test, data.train.groups)
+    return cached(
+        stages.scores_of, models, counts.train, data.train.target, counts.test, data.train.groups
+    )
 
 
 def training_sizes(data: Dataset) -> list[int]:
     """The thesis's three sizes, or the same proportions of a smaller training set."""
     scale = min(1, len(data.train) / published.TRAINING_SIZES[0])
-    return [min(len(data.train), max(round(size * scale), 2 * len(data.classes))) for size in published.TRAINING_SIZES]
+    return [
+        min(len(data.train), max(round(size * scale), 2 * len(data.classes)))
+        for size in published.TRAINING_SIZES
+    ]
 
 
 def with_less_data(
@@ -49,7 +56,14 @@ def with_less_data(
 
 def on_thesis_like_test_sets(data: Dataset, scores: Floats, n_draws: int = 50) -> float:
     """Mean AP over draws of our test split with the thesis's size and its share of people."""
-    rng, people, truth = np.random.default_rng(0), data.test.labels[:, data.classes.index("person")], data.test.indicator
+    rng, people, truth = (
+        np.random.default_rng(0),
+        data.test.labels[:, data.classes.index("person")],
+        data.test.indicator,
+    )
     wanted = (people, published.TEST_PEOPLE), (~people, published.TEST_SIZE - published.TEST_PEOPLE)
-    draws = (np.concatenate([rng.permutation(np.flatnonzero(pool))[:n] for pool, n in wanted]) for _ in range(n_draws))
+    draws = (
+        np.concatenate([rng.permutation(np.flatnonzero(pool))[:n] for pool, n in wanted])
+        for _ in range(n_draws)
+    )
     return float(np.mean([mean_average_precision(truth[rows], scores[rows]) for rows in draws]))

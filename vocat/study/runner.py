@@ -50,30 +50,56 @@ class Run:
 
 
 def plan(
-    dataset: str | None, feature_sets: Sequence[str], chapters: Sequence[str], given: Mapping[str, Any]
+    dataset: str | None,
+    feature_sets: Sequence[str],
+    chapters: Sequence[str],
+    given: Mapping[str, Any],
 ) -> tuple[Dataset, list[Run]]:
     """Check everything that was asked for, before any chapter starts."""
     everything = "all" in map(str.lower, chapters)
-    chosen = book.CHAPTERS if everything else sorted(set(map(book.chapter_name, chapters))) or book.THESIS_CHAPTERS
+    chosen = (
+        book.CHAPTERS
+        if everything
+        else sorted(set(map(book.chapter_name, chapters))) or book.THESIS_CHAPTERS
+    )
     defaults, values = {chapter: book.defaults_of(chapter) for chapter in chosen}, {}
     known = {name: default for own in defaults.values() for name, default in own.items()}
     for name, value in given.items():
         check_choice("parameter", name, known)
         values[name] = like_default(name, value, known[name])
-    asked = [*feature_sets, *values.pop("feature_sets", []), *filter(None, [values.pop("feature_set", None)])]
+    asked = [
+        *feature_sets,
+        *values.pop("feature_sets", []),
+        *filter(None, [values.pop("feature_set", None)]),
+    ]
     source = values["dataset"] = dataset or values.get("dataset", "demo")
     data = stages.open_dataset(source, values.get("official_classes", False), values.get("seed", 0))
     if data.has_photographs:
         sets = list(dict.fromkeys(map(feature_set_name, asked))) or list(THESIS_SETS)
     else:
-        sets, chosen = [data.name], [chapter for chapter in chosen if chapter not in book.NEEDS_PHOTOGRAPHS]
+        sets, chosen = (
+            [data.name],
+            [chapter for chapter in chosen if chapter not in book.NEEDS_PHOTOGRAPHS],
+        )
         if not chosen:
-            raise InputError(f"{data.name} holds ready-made features, and those chapters need photographs.")
+            raise InputError(
+                f"{data.name} holds ready-made features, and those chapters need photographs."
+            )
     runs = []
     for chapter in chosen:
         for name in sets if chapter in PER_FEATURE_SET else [""]:
-            offered = values | {"feature_sets": sets} | ({"feature_set": name or sets[0]} if name or asked else {})
-            runs.append(Run(chapter, name, {key: offered.get(key, value) for key, value in defaults[chapter].items()}))
+            offered = (
+                values
+                | {"feature_sets": sets}
+                | ({"feature_set": name or sets[0]} if name or asked else {})
+            )
+            runs.append(
+                Run(
+                    chapter,
+                    name,
+                    {key: offered.get(key, value) for key, value in defaults[chapter].items()},
+                )
+            )
     return data, runs
 
 
@@ -84,7 +110,13 @@ def run_all(data: Dataset, runs: list[Run], out: Path) -> None:
     early = [run for run in runs if several and run.chapter < "05"]
     early.sort(key=lambda run: ["02", "04", "03", "01"].index(run.chapter[:2]))
     inputs, futures = _inputs_digest(data), dict[str, Future[None]]()
-    bar = tqdm(total=len(runs), disable=None, leave=False, bar_format="{n}/{total} {bar:20} {elapsed} {desc}", dynamic_ncols=True)
+    bar = tqdm(
+        total=len(runs),
+        disable=None,
+        leave=False,
+        bar_format="{n}/{total} {bar:20} {elapsed} {desc}",
+        dynamic_ncols=True,
+    )
 
     def perform(run: Run, threads: int, needs: list[Future[None]]) -> None:
         wait(needs)
@@ -94,8 +126,16 @@ def run_all(data: Dataset, runs: list[Run], out: Path) -> None:
     with bar, ThreadPoolExecutor(_LANES) as pool:
         try:
             for run in early:
-                needs = [f"02_features_{run.feature_set}", *(["02_features_dSIFT500"] if run.chapter == "04_lda" else [])]
-                futures[run.name] = pool.submit(perform, run, thread_count() // _LANES, [futures[n] for n in needs if n in futures])
+                needs = [
+                    f"02_features_{run.feature_set}",
+                    *(["02_features_dSIFT500"] if run.chapter == "04_lda" else []),
+                ]
+                futures[run.name] = pool.submit(
+                    perform,
+                    run,
+                    thread_count() // _LANES,
+                    [futures[n] for n in needs if n in futures],
+                )
             for future in futures.values():
                 future.result()
             for run in runs:
@@ -130,13 +170,25 @@ def _perform(run: Run, data_title: str, inputs: str, out: Path, threads: int, ba
             raise InputError(f"A cache entry names a file outside the report: {name}")
         write_file(out / name, content)
     cells = json.loads(files[f"{run.name}.ipynb"])["cells"]
-    run.files, run.outputs = list(files), [output for cell in cells for output in cell.get("outputs", [])]
+    run.files, run.outputs = (
+        list(files),
+        [output for cell in cells for output in cell.get("outputs", [])],
+    )
     bar.update()
-    tqdm.write(f"{run.name}: {'failed' if run.failure else 'done'} in {time.perf_counter() - started:.0f} s", sys.stderr)
+    tqdm.write(
+        f"{run.name}: {'failed' if run.failure else 'done'} in {time.perf_counter() - started:.0f} s",
+        sys.stderr,
+    )
 
 
 def _inputs_digest(data: Dataset) -> str:
     """A whole chapter depends on the data, all of the package, and the libraries that draw it."""
     code = sorted(path for pattern in ("*/*.py", "*/*/*.html") for path in PACKAGE.glob(pattern))
-    libraries = ["matplotlib", "pandas", "seaborn", "nbconvert", *(["torch", "transformers"] * learned.available())]
+    libraries = [
+        "matplotlib",
+        "pandas",
+        "seaborn",
+        "nbconvert",
+        *(["torch", "transformers"] * learned.available()),
+    ]
     return digest([data, code, [version(name) for name in libraries], learned.source()])

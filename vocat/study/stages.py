@@ -17,6 +17,7 @@ from vocat.data.splits import deal
 from vocat.data.voc import with_thesis_classes
 from vocat.evaluation.curves import Floats
 from vocat.features.bag import BagOfWords, feature_set_name
+from vocat.models.base import normalised
 from vocat.runtime.cache import cached
 from vocat.runtime.parallel import parallel_map
 
@@ -30,6 +31,10 @@ class Features:
     train: NDArray[Any]
     val: NDArray[Any]
     test: NDArray[Any]
+
+    def as_histograms(self) -> "Features":
+        """Each row divided by its sum."""
+        return Features(self.name, self.bag, *map(normalised, (self.train, self.val, self.test)))
 
 
 def open_dataset(source: str, official_classes: bool = False, seed: int = 0) -> Dataset:
@@ -45,11 +50,15 @@ def open_dataset(source: str, official_classes: bool = False, seed: int = 0) -> 
 def features(data: Dataset, name: str, seed: int = 0, **changes: Any) -> Features:
     """The counts that chapter 2 makes, or those that came with the data."""
     if not data.has_photographs:
-        return Features(data.name, None, *(np.asarray(split.counts) for split in data.splits.values()))
+        return Features(
+            data.name, None, *(np.asarray(split.counts) for split in data.splits.values())
+        )
     bag = BagOfWords.named(name, random_state=seed, **changes)
     labels = [data.train.target] if bag.codebook == "forest" else []
     bag = cached(bag.fit, data.train.paths, *labels)
-    return Features(feature_set_name(name), bag, *(cached(bag.transform, s.paths) for s in data.splits.values()))
+    return Features(
+        feature_set_name(name), bag, *(cached(bag.transform, s.paths) for s in data.splits.values())
+    )
 
 
 def subset(data: Dataset, size: int, seed: int) -> NDArray[np.intp]:
@@ -60,22 +69,33 @@ def subset(data: Dataset, size: int, seed: int) -> NDArray[np.intp]:
 
 
 def scores_of(
-    models: Sequence[Any], X: Any, y: Any, X_new: Any, groups: Any = None, rows: Sequence[Any] | None = None
+    models: Sequence[Any],
+    X: Any,
+    y: Any,
+    X_new: Any,
+    groups: Any = None,
+    rows: Sequence[Any] | None = None,
 ) -> list[Floats]:
     """Fit each model on X (or on its own ``rows`` of X), and give its probabilities for X_new."""
 
     def score(number: int) -> Floats:
         own = slice(None) if rows is None else rows[number]
-        return _fit(models[number], X[own], y[own], None if groups is None else groups[own]).predict_proba(X_new)
+        return _fit(
+            models[number], rows_of(X, own), y[own], None if groups is None else groups[own]
+        ).predict_proba(X_new)
 
     return parallel_map(score, range(len(models)), progress="Fitting models", remote=True)
 
 
-def timed_scores(model: Any, X: Any, y: Any, X_new: Any, groups: Any = None) -> tuple[Floats, float]:
+def timed_scores(
+    model: Any, X: Any, y: Any, X_new: Any, groups: Any = None
+) -> tuple[Floats, float]:
     """Probabilities for X_new, and the seconds that fitting and predicting took once compiled."""
-    few = np.unique(np.r_[: min(40, len(y)), np.unique(np.nan_to_num(y), axis=0, return_index=True)[1][:60]])
+    few = np.unique(
+        np.r_[: min(40, len(y)), np.unique(np.nan_to_num(y), axis=0, return_index=True)[1][:60]]
+    )
     if len(few) < len(y) / 4:
-        _fit(model, X[few], y[few], None).predict_proba(X_new[:2])
+        _fit(model, rows_of(X, few), y[few], None).predict_proba(X_new[:2])
     start = time.perf_counter()
     scores = _fit(model, X, y, groups).predict_proba(X_new)
     return scores, time.perf_counter() - start
@@ -83,7 +103,14 @@ def timed_scores(model: Any, X: Any, y: Any, X_new: Any, groups: Any = None) -> 
 
 def fitted(models: Sequence[Any], X: Any, y: Any) -> list[Any]:
     """Fit several models side by side."""
-    return parallel_map(lambda model: _fit(model, X, y, None), models, progress="Fitting models", remote=True)
+    return parallel_map(
+        lambda model: _fit(model, X, y, None), models, progress="Fitting models", remote=True
+    )
+
+
+def rows_of(X: Any, rows: Any) -> Any:
+    """``X[rows]``, also where X is a list."""
+    return [X[row] for row in np.arange(len(X))[rows]] if isinstance(X, list) else X[rows]
 
 
 def _fit(model: Any, X: Any, y: Any, groups: Any) -> Any:

@@ -20,11 +20,19 @@ def for_screen(table: pd.DataFrame, plain: Collection[Any] = ()) -> pd.DataFrame
         if isinstance(value, float | np.floating):
             if np.isnan(value):
                 return "undefined"
-            return f"{100 * value:.1f}" if column not in plain else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+            return (
+                f"{100 * value:.1f}"
+                if column not in plain
+                else f"{value:,.0f}"
+                if abs(value) >= 1000
+                else f"{value:.4g}"
+            )
         return "" if value is None else str(value)
 
     flat = _flat(table)
-    return pd.DataFrame({str(c): [text(v, None if c not in table else c) for v in flat[c]] for c in flat})
+    return pd.DataFrame(
+        {str(c): [text(v, None if c not in table else c) for v in flat[c]] for c in flat}
+    )
 
 
 def for_file(table: pd.DataFrame) -> pd.DataFrame:
@@ -41,16 +49,24 @@ def for_file(table: pd.DataFrame) -> pd.DataFrame:
 
 def as_markdown(cells: pd.DataFrame) -> str:
     rows = [list(cells.columns), ["---"] * cells.shape[1], *cells.to_numpy().tolist()]
-    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows
+    )
 
 
-def class_table(classes: Sequence[str], bootstrap: Bootstrap, scores: Floats, emitted: Any = None) -> pd.DataFrame:
+def class_table(
+    classes: Sequence[str], bootstrap: Bootstrap, scores: Floats, emitted: Any = None
+) -> pd.DataFrame:
     """Each class's AP under both rules and, given the labels emitted, its measures, with intervals."""
     measures = {"ap": bootstrap.class_aps(scores), "ap_area": bootstrap.class_aps(scores, "area")}
     if emitted is not None:
         counts = bootstrap.confusion(emitted, 0.5)
-        measures |= {name: getattr(counts, name) for name in ("precision", "recall", "f_measure", "accuracy")}
-    columns = {name: [interval(column, UNIT) for column in draws.T] for name, draws in measures.items()}
+        measures |= {
+            name: getattr(counts, name) for name in ("precision", "recall", "f_measure", "accuracy")
+        }
+    columns = {
+        name: [interval(column, UNIT) for column in draws.T] for name, draws in measures.items()
+    }
     positives = (np.asarray(bootstrap.truth) == 1).sum(axis=0)
     return pd.DataFrame({"positives": positives, **columns}, pd.Index(classes, name="class"))
 
@@ -65,7 +81,9 @@ def summary_row(split: Split, bootstrap: Bootstrap, scores: Floats) -> dict[str,
         "median_ap": float(np.nanmedian(aps[0])),
         "mean_ap_low": mean_ap.low,
         "mean_ap_high": mean_ap.high,
-        "mean_ap_area": float(Bootstrap(bootstrap.truth, bootstrap.weights[:1]).mean_ap(scores, "area")[0]),
+        "mean_ap_area": float(
+            Bootstrap(bootstrap.truth, bootstrap.weights[:1]).mean_ap(scores, "area")[0]
+        ),
         "recognition_rate": rate,
         "ap_rule": "11-point",
         "n_images": len(split),
@@ -75,13 +93,22 @@ def summary_row(split: Split, bootstrap: Bootstrap, scores: Floats) -> dict[str,
 def score_table(split: Split, classes: Sequence[str], scores: Floats) -> pd.DataFrame:
     """Each image's true labels, and its score for each class."""
     labels = [";".join(classes[column] for column in np.flatnonzero(row)) for row in split.labels]
-    return pd.concat([pd.DataFrame({"image": split.ids, "true_labels": labels}), pd.DataFrame(scores, columns=list(classes))], axis=1)
+    return pd.concat(
+        [
+            pd.DataFrame({"image": split.ids, "true_labels": labels}),
+            pd.DataFrame(scores, columns=list(classes)),
+        ],
+        axis=1,
+    )
 
 
 def from_rows(rows: Mapping[Any, Mapping[str, Any]], name: str) -> pd.DataFrame:
     """A table from {row name: {column: value}}. Missing cells are blank."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    cells = {column: pd.Series([row.get(column) for row in rows.values()], dtype=object) for column in columns}
+    cells = {
+        column: pd.Series([row.get(column) for row in rows.values()], dtype=object)
+        for column in columns
+    }
     return pd.DataFrame(cells).set_axis(pd.Index(list(rows), name=name, tupleize_cols=False))
 
 
@@ -92,4 +119,6 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 def split_table(data: Dataset) -> pd.DataFrame:
     """Which split and group each image is in."""
     names = [name for name, split in data.splits.items() for _ in range(len(split))]
-    return pd.DataFrame({"image": data.everything.ids, "split": names, "group": data.everything.groups})
+    return pd.DataFrame(
+        {"image": data.everything.ids, "split": names, "group": data.everything.groups}
+    )

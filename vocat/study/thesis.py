@@ -28,10 +28,21 @@ class Result:
     test: Floats
 
 
-def svm_grid(data: Dataset, counts: Features, svm: PairwiseSVM, settings: Sequence[dict[str, Any]]) -> Floats:
+def svm_grid(
+    data: Dataset, counts: Features, svm: PairwiseSVM, settings: Sequence[dict[str, Any]]
+) -> Floats:
     """Validation mean AP for each setting of C and gamma, from one matrix of distances."""
     train = data.train
-    return cached(_grid, svm, settings, counts.train, train.target, counts.val, train.groups, data.val.indicator)
+    return cached(
+        _grid,
+        svm,
+        settings,
+        counts.train,
+        train.target,
+        counts.val,
+        train.groups,
+        data.val.indicator,
+    )
 
 
 def table_4_1(n_words: int) -> dict[int, dict[str, float]]:
@@ -39,24 +50,40 @@ def table_4_1(n_words: int) -> dict[int, dict[str, float]]:
     return {number: {"C": cost, "gamma": gamma} for number, (cost, gamma) in enumerate(settings, 1)}
 
 
+def validation_scores(data: Dataset, counts: Features, models: Sequence[Any]) -> list[Floats]:
+    """Fit each model on the training split, and give its probabilities on validation."""
+    return cached(
+        stages.scores_of, models, counts.train, data.train.target, counts.val, data.train.groups
+    )
+
+
 def validation_maps(data: Dataset, counts: Features, models: Sequence[Any]) -> Floats:
-    """Fit each model on the training split, and give its mean AP on validation."""
-    scores = cached(stages.scores_of, models, counts.train, data.train.target, counts.val, data.train.groups)
+    scores = validation_scores(data, counts, models)
     return np.array([mean_average_precision(data.val.indicator, one) for one in scores])
 
 
 def beta_search(data: Dataset, seed: int = 0) -> pd.DataFrame:
     """Stage one: validation mean AP for every K and beta, on dSIFT500 with 15 sweeps."""
     grid = product(published.TOPIC_COUNTS, published.BETAS)
-    models = [GMLDA(n_topics=k, beta=beta, n_iter=15, n_inference_iter=15, random_state=seed) for k, beta in grid]
+    models = [
+        GMLDA(n_topics=k, beta=beta, n_iter=15, n_inference_iter=15, random_state=seed)
+        for k, beta in grid
+    ]
     maps = validation_maps(data, stages.features(data, "dSIFT500", seed), models)
-    table = pd.DataFrame(maps.reshape(-1, len(published.BETAS)), published.TOPIC_COUNTS, published.BETAS)
+    table = pd.DataFrame(
+        maps.reshape(-1, len(published.BETAS)), published.TOPIC_COUNTS, published.BETAS
+    )
     return table.rename_axis(index="topics, K", columns="beta")
 
 
-def topic_search(data: Dataset, counts: Features, betas: Mapping[int, float], seed: int = 0) -> dict[int, float]:
+def topic_search(
+    data: Dataset, counts: Features, betas: Mapping[int, float], seed: int = 0
+) -> dict[int, float]:
     """Stage two: validation mean AP for each K with its best beta, with 20 sweeps."""
-    models = [GMLDA(n_topics=k, beta=beta, n_iter=20, n_inference_iter=20, random_state=seed) for k, beta in betas.items()]
+    models = [
+        GMLDA(n_topics=k, beta=beta, n_iter=20, n_inference_iter=20, random_state=seed)
+        for k, beta in betas.items()
+    ]
     return dict(zip(betas, validation_maps(data, counts, models)))
 
 
@@ -72,20 +99,29 @@ def ranking(maps: Mapping[Any, float]) -> str:
             ties[-1].append(key)
         else:
             ties.append([key])
-    return ", ".join(str(tie[0]) if len(tie) == 1 else f"[{', '.join(map(str, tie))}]" for tie in ties)
+    return ", ".join(
+        str(tie[0]) if len(tie) == 1 else f"[{', '.join(map(str, tie))}]" for tie in ties
+    )
 
 
 def final_result(data: Dataset, counts: Features, model: Any) -> Result:
     """Fit on the training split, and score the other two."""
     groups = [data.train.groups] if isinstance(model, PairwiseSVM) else []
     model = cached(model.fit, counts.train, data.train.target, *groups)
-    return Result(model, cached(model.predict_proba, counts.val), cached(model.predict_proba, counts.test))
+    return Result(
+        model, cached(model.predict_proba, counts.val), cached(model.predict_proba, counts.test)
+    )
 
 
 def svm_choices(data: Dataset, counts: Features, seed: int = 0) -> dict[int, float]:
     """Validation mean AP for the four combinations of Table 4.1."""
     combinations = table_4_1(counts.train.shape[1])
-    return dict(zip(combinations, svm_grid(data, counts, PairwiseSVM(random_state=seed), list(combinations.values()))))
+    return dict(
+        zip(
+            combinations,
+            svm_grid(data, counts, PairwiseSVM(random_state=seed), list(combinations.values())),
+        )
+    )
 
 
 def lda_choices(data: Dataset, counts: Features, seed: int = 0) -> dict[int, float]:
@@ -93,7 +129,12 @@ def lda_choices(data: Dataset, counts: Features, seed: int = 0) -> dict[int, flo
 
 
 def both_models(
-    data: Dataset, counts: Features, seed: int = 0, n_topics: int | None = None, n_iter: int = 500, n_inference_iter: int = 1100
+    data: Dataset,
+    counts: Features,
+    seed: int = 0,
+    n_topics: int | None = None,
+    n_iter: int = 500,
+    n_inference_iter: int = 1100,
 ) -> dict[str, Result]:
     """What chapters 3 and 4 choose and fit. After they have run, all of it comes from the cache."""
     maps = svm_choices(data, counts, seed)
@@ -102,10 +143,23 @@ def both_models(
     beta = beta_search(data, seed).idxmax(axis=1).to_dict().get(k, 0.1)
     models = {
         "svm": PairwiseSVM(**best, random_state=seed),
-        "lda": GMLDA(n_topics=k, beta=beta, n_iter=n_iter, n_inference_iter=n_inference_iter, random_state=seed),
+        "lda": GMLDA(
+            n_topics=k,
+            beta=beta,
+            n_iter=n_iter,
+            n_inference_iter=n_inference_iter,
+            random_state=seed,
+        ),
     }
     return {name: final_result(data, counts, model) for name, model in models.items()}
 
 
-def _grid(svm: PairwiseSVM, settings: Any, X: Any, y: Any, X_val: Any, groups: Any, truth: Floats) -> Floats:
-    return np.array([mean_average_precision(truth, p) for p in grid_probabilities(svm, settings, X, y, X_val, groups)])
+def _grid(
+    svm: PairwiseSVM, settings: Any, X: Any, y: Any, X_val: Any, groups: Any, truth: Floats
+) -> Floats:
+    return np.array(
+        [
+            mean_average_precision(truth, p)
+            for p in grid_probabilities(svm, settings, X, y, X_val, groups)
+        ]
+    )

@@ -23,7 +23,9 @@ from vocat.views.widget import address, captioned, rendered, stamped, thumbnail
 _MOST_CURVES, _MOST_MISTAKES = 24, 24
 
 
-def write_trial(trial: Trial, data: Dataset, model: Any, out: Path) -> tuple[dict[str, Any], list[str]]:
+def write_trial(
+    trial: Trial, data: Dataset, model: Any, out: Path
+) -> tuple[dict[str, Any], list[str]]:
     """Returns the headline numbers, and the same as sentences."""
     split, chosen = trial.split, emitted(trial.scores, trial.thresholds)
     bootstrap = Bootstrap.of(split.indicator, split.groups)
@@ -31,29 +33,43 @@ def write_trial(trial: Trial, data: Dataset, model: Any, out: Path) -> tuple[dic
     classes = tables.class_table(trial.classes, bootstrap, trial.scores, chosen)
     if trial.thresholds is not None:
         classes["threshold"] = trial.thresholds
-    summary["ap"] = {name: None if np.isnan(ap.value) else ap.value for name, ap in classes["ap"].items()}
+    summary["ap"] = {
+        name: None if np.isnan(ap.value) else ap.value for name, ap in classes["ap"].items()
+    }
     mean_ap = Interval(*(summary[key] for key in ("mean_ap", "mean_ap_low", "mean_ap_high")))
     lines = [
         f"Scored on {len(split):,} {trial.source}, from {data.title}.",
         f"Mean AP (11-point, %): {mean_ap}; chance is {100 * defined_mean(chance_aps(split.indicator, n_draws=10)):.1f}.",
     ]
     if split.single_label:
-        lines.append(f"Recognition rate (%): {interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}.")
+        lines.append(
+            f"Recognition rate (%): {interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
+        )
     lines.append(_shrinkage(data, model[0].max_side))
     matrix, mistakes = confusion_matrix(split.labels, trial.scores), _mistakes(trial, chosen)
     files = {
         "classes.csv": tables.for_file(classes),
         "scores.csv": tables.score_table(split, trial.classes, trial.scores),
-        "confusion.csv": pd.DataFrame(matrix, pd.Index(trial.classes, name="true class"), trial.classes).reset_index(),
+        "confusion.csv": pd.DataFrame(
+            matrix, pd.Index(trial.classes, name="true class"), trial.classes
+        ).reset_index(),
         "mistakes.csv": mistakes.drop(columns="row"),
         "splits.csv": tables.split_table(data),
     }
     for name, table in files.items():
         write_table(out / name, table.assign(dataset=data.title) if data.synthetic else table)
     write_file(out / "summary.json", json.dumps(summary, indent=2))
-    figures = {"Precision and recall": _curves(trial), "Confusion matrix": plots.confusion_heatmap(matrix, trial.classes)}
+    figures = {
+        "Precision and recall": _curves(trial),
+        "Confusion matrix": plots.confusion_heatmap(matrix, trial.classes),
+    }
     cards = [
-        captioned(thumbnail(split.paths[m.row], 220), f"{m.kind}: {m.label}, {m.probability:.2f}", 130, m.image)
+        captioned(
+            thumbnail(split.paths[m.row], 220),
+            f"{m.kind}: {m.label}, {m.probability:.2f}",
+            130,
+            m.image,
+        )
         for m in mistakes.drop_duplicates("row").head(_MOST_MISTAKES).itertuples()
     ]
     html = page(
@@ -90,11 +106,18 @@ def _mistakes(trial: Trial, chosen: Any) -> pd.DataFrame:
 
 def _curves(trial: Trial) -> Any:
     present = trial.split.labels.sum(axis=0)
-    columns = np.sort(np.argsort(-present, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(present))])
+    columns = np.sort(
+        np.argsort(-present, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(present))]
+    )
     n_rows, truth = -(-len(columns) // 4), trial.split.indicator
     axes = panels(n_rows, 4, size=(PAGE, 0.3 + 2.05 * n_rows), squeeze=False)
     for ax, column in zip(axes.flat, columns):
-        plots.pr_curves(truth[:, column], {"model": trial.scores[:, column]}, heading=trial.classes[column][:22], ax=ax)
+        plots.pr_curves(
+            truth[:, column],
+            {"model": trial.scores[:, column]},
+            heading=trial.classes[column][:22],
+            ax=ax,
+        )
     for ax in axes.flat[len(columns) :]:
         ax.set_axis_off()
     return axes

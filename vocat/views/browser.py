@@ -20,23 +20,32 @@ class DatasetBrowser(Explorer):
 
     def __init__(self, data: Dataset) -> None:
         if not data.has_photographs:
-            raise InputError(f"{data.name} holds ready-made features, and no photographs to browse.")
+            raise InputError(
+                f"{data.name} holds ready-made features, and no photographs to browse."
+            )
         self.data, self.caption = data, data.title
 
     def members(self, split: Split, column: int, difficult: bool) -> NDArray[np.intp]:
         """The images with a class, or those with a difficult instance of it."""
         if not difficult:
             return np.flatnonzero(split.labels[:, column])
-        marked = [any(b.difficult and b.name == self.data.classes[column] for b in boxes) for boxes in split.boxes]
+        marked = [
+            any(b.difficult and b.name == self.data.classes[column] for b in boxes)
+            for boxes in split.boxes
+        ]
         return np.flatnonzero(split.ignore[:, column] | np.array(marked, bool))
 
     def figure(self) -> Any:
         train = self.data.train
-        rows = list(dict.fromkeys(int(column.argmax()) for column in train.labels.T if column.any()))[:_PER_PAGE]
+        rows = list(
+            dict.fromkeys(int(column.argmax()) for column in train.labels.T if column.any())
+        )[:_PER_PAGE]
         images = [read_image(train.paths[row], 300) for row in rows]
         axes = pictures.gallery(images, [self._labels(train, row) for row in rows])
         for ax, image, row in zip(axes, images, rows):
-            pictures.draw_boxes(ax, train.boxes[row], image.shape[1] / image_size(train.paths[row])[0])
+            pictures.draw_boxes(
+                ax, train.boxes[row], image.shape[1] / image_size(train.paths[row])[0]
+            )
         return axes[0].figure
 
     def _labels(self, split: Split, row: int) -> str:
@@ -62,7 +71,10 @@ class DatasetBrowser(Explorer):
         split, page = self.data.splits[value["split"]], self.controls["page"]
         rows = self.members(split, value["label"], value["difficult"])
         page.max = max(1, -(-len(rows) // _PER_PAGE))
-        cards = (self._card(split, row, value["boxes"]) for row in rows[(page.value - 1) * _PER_PAGE :][:_PER_PAGE])
+        cards = (
+            self._card(split, row, value["boxes"])
+            for row in rows[(page.value - 1) * _PER_PAGE :][:_PER_PAGE]
+        )
         self.sheet.value = f'<div class="vocat-status">{len(rows)} images</div>{"".join(cards)}'
 
     def _card(self, split: Split, row: int, with_boxes: bool) -> str:

@@ -23,14 +23,22 @@ class FeatureExplorer(Explorer):
     The patches need a fitted ``bag``.
     """
 
-    def __init__(self, photos: Sequence[Photo], bag: BagOfWords | None = None, *, caption: str = "") -> None:
+    def __init__(
+        self, photos: Sequence[Photo], bag: BagOfWords | None = None, *, caption: str = ""
+    ) -> None:
         self.photos, self.bag, self.caption = list(photos), bag, caption
         if not self.photos:
             raise InputError("There are no photographs to explore.")
 
     def figure(
-        self, photo: int = 0, detector: str | None = None, step: int = 12, size: int = 6,
-        laplace: float = 0.03, x: int = 50, y: int = 60,
+        self,
+        photo: int = 0,
+        detector: str | None = None,
+        step: int = 12,
+        size: int = 6,
+        laplace: float = 0.03,
+        x: int = 50,
+        y: int = 60,
     ) -> Any:
         """``x`` and ``y`` are percentages; the point nearest them is described."""
         image = as_image(self.photos[photo], 500)
@@ -49,7 +57,9 @@ class FeatureExplorer(Explorer):
             return left.figure
         chosen = np.hypot(*(points[:, :2] - np.multiply([x, y], grey.shape[::-1]) / 100).T).argmin()
         pictures.draw_window(left, cells[chosen])
-        pictures.descriptor_stars(descriptors[chosen], pictures.patch(image, cells[chosen]), ax=right)
+        pictures.descriptor_stars(
+            descriptors[chosen], pictures.patch(image, cells[chosen]), ax=right
+        )
         return left.figure
 
     @cached_property
@@ -62,7 +72,9 @@ class FeatureExplorer(Explorer):
 
     def _build(self, widgets: Any) -> list[Any]:
         def slider(description: str, value: int, low: int, high: int) -> Any:
-            return widgets.IntSlider(value, min=low, max=high, description=description, continuous_update=False)
+            return widgets.IntSlider(
+                value, min=low, max=high, description=description, continuous_update=False
+            )
 
         controls = self._row(
             widgets, self._show,
@@ -78,7 +90,9 @@ class FeatureExplorer(Explorer):
         self._show()
         if self.bag is None:
             return [controls, self.view]
-        word = self._row(widgets, self._show_word, word=slider("visual word", 0, 0, self.bag.n_words - 1))
+        word = self._row(
+            widgets, self._show_word, word=slider("visual word", 0, 0, self.bag.n_words - 1)
+        )
         self._show_word()
         return [controls, self.view, word, self.patches]
 

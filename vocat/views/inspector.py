@@ -19,7 +19,18 @@ from vocat.views.theme import GREY, colours, panels, title
 from vocat.views.widget import Explorer, captioned, thumbnail
 
 _THUMBNAILS = 7
-_HEADINGS = ("model", "hits", "false alarms", "misses", "rejections", "precision", "recall", "F", "accuracy", "AP")
+_HEADINGS = (
+    "model",
+    "hits",
+    "false alarms",
+    "misses",
+    "rejections",
+    "precision",
+    "recall",
+    "F",
+    "accuracy",
+    "AP",
+)
 
 
 class ThresholdInspector(Explorer):
@@ -34,8 +45,14 @@ class ThresholdInspector(Explorer):
     """
 
     def __init__(
-        self, labels: ArrayLike, scores: Any, *, classes: Sequence[str] | None = None,
-        photos: Sequence[Photo] | None = None, thresholds: Any = None, caption: str = "",
+        self,
+        labels: ArrayLike,
+        scores: Any,
+        *,
+        classes: Sequence[str] | None = None,
+        photos: Sequence[Photo] | None = None,
+        thresholds: Any = None,
+        caption: str = "",
     ) -> None:
         self.scores: dict[str, dict[str, Any]] = {}
         for name, models in _nested(scores).items():
@@ -46,10 +63,14 @@ class ThresholdInspector(Explorer):
                 raise InputError("The inspector needs finite scores.")
         self.truth = np.where(data.counted, data.truth, np.nan)
         n_images, n_classes = self.truth.shape
-        self.classes = [f"class {n}" for n in range(n_classes)] if classes is None else list(map(str, classes))
+        self.classes = (
+            [f"class {n}" for n in range(n_classes)] if classes is None else list(map(str, classes))
+        )
         self.photos, self.caption = [] if photos is None else list(photos), caption
         if len(self.classes) != n_classes or len(self.photos) not in (0, n_images):
-            raise InputError(f"The labels have {n_images} rows and {n_classes} classes; photos and classes must match.")
+            raise InputError(
+                f"The labels have {n_images} rows and {n_classes} classes; photos and classes must match."
+            )
         self.thresholds = {
             name: {model: np.broadcast_to(value, n_classes) for model, value in models.items()}
             for name, models in ({} if thresholds is None else _nested(thresholds)).items()
@@ -58,17 +79,29 @@ class ThresholdInspector(Explorer):
         self._settling = False
 
     def counts(self, feature_set: str, model: str, column: int, threshold: ArrayLike) -> Confusion:
-        return confusion(self.truth[:, column], self.scores[feature_set][model][:, column], threshold)
+        return confusion(
+            self.truth[:, column], self.scores[feature_set][model][:, column], threshold
+        )
 
     def figure(self) -> Any:
         (name, models), column = next(iter(self.scores.items())), self._opening_class()
         curves, truth = panels(1, 2), self.truth[:, column]
-        plots.pr_curves(truth, {m: s[:, column] for m, s in models.items()}, heading=self.classes[column], ax=curves[0])
+        plots.pr_curves(
+            truth,
+            {m: s[:, column] for m, s in models.items()},
+            heading=self.classes[column],
+            ax=curves[0],
+        )
         grid = np.linspace(*self._range(name, column), 101)
-        f_curves = {m: dict(zip(grid, self.counts(name, m, column, grid).f_measure[:, 0])) for m in models}
+        f_curves = {
+            m: dict(zip(grid, self.counts(name, m, column, grid).f_measure[:, 0])) for m in models
+        }
         plots.sweep(f_curves, xlabel="threshold", ylabel="F (%)", ax=curves[1])
         for model, chosen in self.thresholds.get(name, {}).items():
-            at, style = self.counts(name, model, column, chosen[column]), {"mfc": "none", "ms": 8, "color": colours(models)[model]}
+            at, style = (
+                self.counts(name, model, column, chosen[column]),
+                {"mfc": "none", "ms": 8, "color": colours(models)[model]},
+            )
             curves[0].plot(100 * at.recall, 100 * at.precision, "o", **style)
             curves[1].plot(chosen[column], 100 * at.f_measure, "o", **style)
         return curves[0].figure
@@ -85,7 +118,9 @@ class ThresholdInspector(Explorer):
         return float(values.min()), float(values.max() + (np.ptp(values) or 1) / 100)
 
     def _build(self, widgets: Any) -> list[Any]:
-        self._models = list(dict.fromkeys(model for models in self.scores.values() for model in models))
+        self._models = list(
+            dict.fromkeys(model for models in self.scores.values() for model in models)
+        )
         narrow = {"width": "auto"}
         choices = self._row(
             widgets, self._choose,
@@ -102,7 +137,11 @@ class ThresholdInspector(Explorer):
                 options=[(title(m), m) for m in self._models], description="pictures from", layout=narrow
             ),
         )  # fmt: skip
-        slider = widgets.FloatSlider(description="threshold", readout_format=".3f", layout={"width": "700px", "max_width": "95%"})
+        slider = widgets.FloatSlider(
+            description="threshold",
+            readout_format=".3f",
+            layout={"width": "700px", "max_width": "95%"},
+        )
         dragging = self._row(widgets, self._move, threshold=slider)
         self.charts, self.table, *self.strips = (widgets.HTML() for _ in range(5))
         if not self.photos:
@@ -116,7 +155,10 @@ class ThresholdInspector(Explorer):
         ticked = [m for n, m in enumerate(self._models) if self.controls[f"model{n}"].value]
         self._shown = {m: colours(self._models)[m] for m in ticked if m in self.scores[name]}
         (low, high), truth = self._range(name, column), self.truth[:, column]
-        self._pr, self._f = Chart("recall (%)", "precision (%)", percent=True), Chart("threshold", "F (%)", low, high)
+        self._pr, self._f = (
+            Chart("recall (%)", "precision (%)", percent=True),
+            Chart("threshold", "F (%)", low, high),
+        )
         base_rate = np.nansum(truth) / max((~np.isnan(truth)).sum(), 1)
         self._pr.frame += self._pr.line([0, 1], [base_rate] * 2, GREY, 1, "4 3")
         grid, self._aps, chosen = np.linspace(low, high, 201), {}, self.thresholds.get(name, {})
@@ -125,7 +167,9 @@ class ThresholdInspector(Explorer):
             precision, recall, _ = precision_recall(truth, scores)
             self._aps[model] = average_precision(truth, scores)
             self._pr.frame += self._pr.line(np.nan_to_num(recall), precision, colour)
-            self._f.frame += self._f.line(grid, self.counts(name, model, column, grid).f_measure[:, 0], colour)
+            self._f.frame += self._f.line(
+                grid, self.counts(name, model, column, grid).f_measure[:, 0], colour
+            )
             if model in chosen:
                 on_pr, on_f = self._dots(model, chosen[model][column], hollow=True)
                 self._pr.frame, self._f.frame = self._pr.frame + on_pr, self._f.frame + on_f
@@ -133,13 +177,19 @@ class ThresholdInspector(Explorer):
         if getattr(self, "_place", None) != (name, column):
             with slider.hold_trait_notifications():
                 slider.min, slider.max, slider.step = low, high, (high - low) / 200
-                slider.value = np.clip(next((v[column] for v in chosen.values()), (low + high) / 2), low, high)
+                slider.value = np.clip(
+                    next((v[column] for v in chosen.values()), (low + high) / 2), low, high
+                )
         self._place, self._settling = (name, column), False
         self._move()
 
     def _dots(self, model: str, threshold: float, *, hollow: bool = False) -> tuple[str, str]:
-        at = self.counts(self.controls["features"].value, model, self.controls["label"].value, threshold)
-        on_pr = self._pr.dot(np.nan_to_num(at.recall[0]), at.precision[0], self._shown[model], hollow=hollow)
+        at = self.counts(
+            self.controls["features"].value, model, self.controls["label"].value, threshold
+        )
+        on_pr = self._pr.dot(
+            np.nan_to_num(at.recall[0]), at.precision[0], self._shown[model], hollow=hollow
+        )
         return on_pr, self._f.dot(threshold, at.f_measure[0], self._shown[model], hollow=hollow)
 
     def _move(self) -> None:
@@ -148,20 +198,39 @@ class ThresholdInspector(Explorer):
         (name, column), threshold = self._place, self.controls["threshold"].value
         dots = [self._dots(model, threshold) for model in self._shown]
         rule = self._f.line([threshold] * 2, [0, 1], GREY, 1)
-        self.charts.value = self._pr.draw("".join(d[0] for d in dots)) + self._f.draw(rule + "".join(d[1] for d in dots))
+        self.charts.value = self._pr.draw("".join(d[0] for d in dots)) + self._f.draw(
+            rule + "".join(d[1] for d in dots)
+        )
         rows = [_cells("th", _HEADINGS)]
         for model, colour in self._shown.items():
             at = self.counts(name, model, column, threshold)
-            shares = [at.precision[0], at.recall[0], at.f_measure[0], at.accuracy[0], self._aps[model]]
+            shares = [
+                at.precision[0],
+                at.recall[0],
+                at.f_measure[0],
+                at.accuracy[0],
+                self._aps[model],
+            ]
             label = f'<b style="color:{colour}">{escape(title(model))}</b>'
-            rows.append(_cells("td", [label, *(c[0] for c in vars(at).values()), *(Interval(s, np.nan, np.nan) for s in shares)]))
+            rows.append(
+                _cells(
+                    "td",
+                    [
+                        label,
+                        *(c[0] for c in vars(at).values()),
+                        *(Interval(s, np.nan, np.nan) for s in shares),
+                    ],
+                )
+            )
         rings = "; rings mark the threshold chosen on validation" if self.thresholds else ""
         self.table.value = (
             f'<table data-threshold="{threshold!r}" style="line-height:1.6">{"".join(rows)}</table>'
             f"<small>Percentages, with 11-point AP. The dashed line is chance{rings}.</small>"
         )
         if self.photos:
-            self._show_pictures(self.scores[name].get(self.controls["pictures"].value), column, threshold)
+            self._show_pictures(
+                self.scores[name].get(self.controls["pictures"].value), column, threshold
+            )
 
     def _show_pictures(self, scores: NDArray[Any] | None, column: int, threshold: float) -> None:
         """The images nearest the threshold, which are the next to change sides."""
@@ -174,7 +243,9 @@ class ThresholdInspector(Explorer):
         }
         for strip, (kind, members) in zip(self.strips, kinds.items()):
             rows = nearest[members[nearest]][:_THUMBNAILS]
-            pictures = "".join(captioned(self._thumbnail(int(r)), f"{values[r]:.3f}", 64) for r in rows)
+            pictures = "".join(
+                captioned(self._thumbnail(int(r)), f"{values[r]:.3f}", 64) for r in rows
+            )
             strip.value = (
                 '<div style="height:88px;overflow:hidden;white-space:nowrap">'
                 f'<b style="display:inline-block;width:90px">{kind}</b>{pictures or "none"}</div>'
@@ -183,12 +254,22 @@ class ThresholdInspector(Explorer):
 
 def _nested(values: Any) -> dict[str, dict[str, Any]]:
     models = values if isinstance(values, Mapping) else {"model": values}
-    sets = models if any(isinstance(value, Mapping) for value in models.values()) else {"scores": models}
+    sets = (
+        models
+        if any(isinstance(value, Mapping) for value in models.values())
+        else {"scores": models}
+    )
     if not all(sets.values()):
         raise InputError("There are no scores to inspect.")
-    return {str(name): {str(model): value for model, value in inner.items()} for name, inner in sets.items()}
+    return {
+        str(name): {str(model): value for model, value in inner.items()}
+        for name, inner in sets.items()
+    }
 
 
 def _cells(tag: str, contents: Sequence[Any]) -> str:
-    cells = (f'<{tag} style="text-align:right;min-width:52px;padding:0 7px">{content}</{tag}>' for content in contents)
+    cells = (
+        f'<{tag} style="text-align:right;min-width:52px;padding:0 7px">{content}</{tag}>'
+        for content in contents
+    )
     return f"<tr>{''.join(cells)}</tr>"

@@ -33,7 +33,9 @@ def photo(image: ArrayLike, heading: str = "", *, ax: Axes | None = None, **opti
 def gallery(images: Sequence[ArrayLike], headings: Sequence[str], columns: int = 4) -> NDArray[Any]:
     rows = max(1, -(-len(images) // columns))
     aspect = min(1.0, max((np.shape(image)[0] / np.shape(image)[1] for image in images), default=1))
-    axes = panels(rows, columns, size=(PAGE, rows * (aspect * PAGE / columns + 0.22) + 0.1), squeeze=False)
+    axes = panels(
+        rows, columns, size=(PAGE, rows * (aspect * PAGE / columns + 0.22) + 0.1), squeeze=False
+    )
     for ax in axes.flat:
         ax.set_axis_off()
     for ax, image, heading in zip(axes.flat, images, headings):
@@ -45,38 +47,73 @@ def draw_boxes(ax: Axes, boxes: Sequence[Box], scale: float = 1) -> Axes:
     """Solid for objects, dashed for difficult ones."""
     for box in boxes:
         left, top, right, bottom = (scale * side for side in box[1:5])
-        style: dict[str, Any] = {"ls": "--", "color": "white"} if box.difficult else {"color": HIGHLIGHT}
-        ax.add_artist(Rectangle((left, top), right - left, bottom - top, fill=False, lw=1.2, **style))
+        style: dict[str, Any] = (
+            {"ls": "--", "color": "white"} if box.difficult else {"color": HIGHLIGHT}
+        )
+        ax.add_artist(
+            Rectangle((left, top), right - left, bottom - top, fill=False, lw=1.2, **style)
+        )
     return ax
 
 
 def draw_points(ax: Axes, points: Points, *, circles: bool) -> Axes:
     if circles:
         rings = [Circle((x, y), size) for x, y, size in points]
-        ax.add_collection(PatchCollection(rings, facecolor="none", edgecolor=HIGHLIGHT, lw=0.5), autolim=False)
+        ax.add_collection(
+            PatchCollection(rings, facecolor="none", edgecolor=HIGHLIGHT, lw=0.5), autolim=False
+        )
     else:
-        ax.plot(points[:, 0], points[:, 1], ".", color=HIGHLIGHT, ms=2, mew=0, scalex=False, scaley=False)
+        ax.plot(
+            points[:, 0],
+            points[:, 1],
+            ".",
+            color=HIGHLIGHT,
+            ms=2,
+            mew=0,
+            scalex=False,
+            scaley=False,
+        )
     return ax
 
 
 def draw_window(ax: Axes, point: ArrayLike) -> Axes:
     """The square of four cells a side that a descriptor at (x, y, cell width) covers."""
     x, y, cell = np.asarray(point)
-    ax.add_artist(Rectangle((x - 2 * cell, y - 2 * cell), 4 * cell, 4 * cell, fill=False, lw=1.6, color=VERMILION))
+    ax.add_artist(
+        Rectangle(
+            (x - 2 * cell, y - 2 * cell), 4 * cell, 4 * cell, fill=False, lw=1.6, color=VERMILION
+        )
+    )
     return ax
 
 
 @themed()
-def descriptor_stars(descriptor: ArrayLike, backdrop: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
+def descriptor_stars(
+    descriptor: ArrayLike, backdrop: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
     """A SIFT descriptor as 16 stars; each ray's length is the gradient energy in its direction."""
     ax, values = ax or panels(size=(2.4, 2.5)), np.asarray(descriptor)[:128].reshape(4, 4, 8)
     if backdrop is not None:
         ax.imshow(np.asarray(backdrop), cmap="gray", extent=(0, 4, 4, 0), alpha=0.6)
     rows, columns, directions = np.indices(values.shape).reshape(3, -1)
     centres, angles = np.c_[columns, rows] + 0.5, directions * np.pi / 4
-    rays = 0.48 * values.reshape(-1, 1) / max(values.max(), 1e-9) * np.c_[np.cos(angles), np.sin(angles)]
-    ax.add_collection(LineCollection(list(np.stack([centres, centres + rays], 1)), color=BLUE, lw=1.6))
-    ax.set(xlim=(0, 4), ylim=(4, 0), aspect="equal", xticks=range(5), yticks=range(5), title="its descriptor")
+    rays = (
+        0.48
+        * values.reshape(-1, 1)
+        / max(values.max(), 1e-9)
+        * np.c_[np.cos(angles), np.sin(angles)]
+    )
+    ax.add_collection(
+        LineCollection(list(np.stack([centres, centres + rays], 1)), color=BLUE, lw=1.6)
+    )
+    ax.set(
+        xlim=(0, 4),
+        ylim=(4, 0),
+        aspect="equal",
+        xticks=range(5),
+        yticks=range(5),
+        title="its descriptor",
+    )
     ax.tick_params(length=0, labelbottom=False, labelleft=False)
     ax.grid(color=GREY)
     return ax
@@ -102,7 +139,9 @@ class PatchIndex:
     """Where each visual word occurs in a few photographs."""
 
     def __init__(self, bag: BagOfWords, photos: Sequence[Photo], n_photos: int = 60) -> None:
-        chosen = [photos[row] for row in np.unique(np.linspace(0, len(photos) - 1, n_photos).astype(int))]
+        chosen = [
+            photos[row] for row in np.unique(np.linspace(0, len(photos) - 1, n_photos).astype(int))
+        ]
         points, words = zip(*map(bag.words, chosen))
         self.images = [(255 * bag.read(one)).astype(np.uint8) for one in chosen]
         self.points, self.words = np.vstack(points), np.concatenate(words)
@@ -117,7 +156,9 @@ class PatchIndex:
         return [patch(self.images[self.owners[r]], self.points[r]) / np.float32(255) for r in rows]
 
 
-def spread(points: Points, values: ArrayLike, shape: tuple[int, ...], sigma: float | None = None) -> Pixels:
+def spread(
+    points: Points, values: ArrayLike, shape: tuple[int, ...], sigma: float | None = None
+) -> Pixels:
     """A smooth (height, width, channels) map of the values that sit at some points."""
     coarse, values = 4, np.column_stack([values, np.ones(len(points))])
     grid = np.zeros((shape[0] // coarse + 1, shape[1] // coarse + 1, values.shape[1]), np.float32)

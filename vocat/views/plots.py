@@ -21,8 +21,13 @@ _MOST_NAMES = 60  # Past this many, class names would overlap.
 
 @themed()
 def class_bars(
-    values: Mapping[str, ArrayLike], classes: Sequence[str], *, ylabel: str, chance: ArrayLike | None = None,
-    heading: str = "", ax: Axes | None = None,
+    values: Mapping[str, ArrayLike],
+    classes: Sequence[str],
+    *,
+    ylabel: str,
+    chance: ArrayLike | None = None,
+    heading: str = "",
+    ax: Axes | None = None,
 ) -> Axes:
     """A group of bars for each class, with a bar for each named series."""
     ax = ax or panels(size=(PAGE, 2.9))
@@ -49,7 +54,9 @@ def pr_curves(
     for name, colour in colours(scores).items():
         precision, recall, _ = precision_recall(truth, scores[name])
         ap = Interval(average_precision(truth, scores[name]), np.nan, np.nan)
-        ax.plot(100 * recall, 100 * precision, color=colour, lw=1.2, label=f"{title(name)}, AP {ap}")
+        ax.plot(
+            100 * recall, 100 * precision, color=colour, lw=1.2, label=f"{title(name)}, AP {ap}"
+        )
     data = scored(truth, next(iter(scores.values())))
     _chance_line(ax, data.truth.sum() / max(data.counted.sum(), 1))
     ax.set(xlabel="recall (%)", ylabel="precision (%)", xlim=(0, 100), ylim=(0, 102), title=heading)
@@ -59,7 +66,11 @@ def pr_curves(
 
 @themed()
 def threshold_curves(
-    truth: ArrayLike, scores: Mapping[str, ArrayLike], *, published: float | None = None, ax: Axes | None = None
+    truth: ArrayLike,
+    scores: Mapping[str, ArrayLike],
+    *,
+    published: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Macro F against the threshold, with each model's best marked."""
     ax = ax or panels()
@@ -78,16 +89,30 @@ def threshold_curves(
 
 @themed()
 def sweep(
-    series: Mapping[str, Mapping[Any, ArrayLike]], *, xlabel: str, ylabel: str, chance: float | None = None,
-    percent: bool = True, log: bool = False, ax: Axes | None = None,
+    series: Mapping[str, Mapping[Any, ArrayLike]],
+    *,
+    xlabel: str,
+    ylabel: str,
+    chance: float | None = None,
+    percent: bool = True,
+    log: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Lines through {x: value}. Where a value is several runs, a band spans them."""
     ax, scale = ax or panels(), 100 if percent else 1
     for name, colour in colours(series).items():
         xs, runs = list(series[name]), [scale * np.asarray(v) for v in series[name].values()]
-        ax.plot(xs, [np.mean(run) for run in runs], "o-" if len(xs) < 15 else "-", color=colour, label=title(name))
+        ax.plot(
+            xs,
+            [np.mean(run) for run in runs],
+            "o-" if len(xs) < 15 else "-",
+            color=colour,
+            label=title(name),
+        )
         if np.size(runs[0]) > 1:
-            ax.fill_between(xs, [r.min() for r in runs], [r.max() for r in runs], color=colour, alpha=0.15, lw=0)
+            ax.fill_between(
+                xs, [r.min() for r in runs], [r.max() for r in runs], color=colour, alpha=0.15, lw=0
+            )
     if log:
         ax.set_xscale("log")
         ticks = sorted({x for points in series.values() for x in points})
@@ -105,18 +130,32 @@ def sweep(
 
 @themed()
 def intervals(
-    rows: Mapping[str, Interval], *, xlabel: str, chance: float | None = None,
-    published: Mapping[str, float] | None = None, ax: Axes | None = None,
+    rows: Mapping[str, Interval],
+    *,
+    xlabel: str,
+    chance: float | None = None,
+    published: Mapping[str, float] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """A dot and its 95% interval on each line. A name may be "feature set, model"."""
     ax = ax or panels(size=(COLUMN + 1.5, 0.95 + 0.24 * len(rows)))
     models = {name: name.split(", ")[-1] for name in rows}
     for place, (name, (value, low, high)) in enumerate(rows.items()):
-        colour = colours([models[name]])[models[name]] if title(models[name]) != models[name] else INK
+        colour = (
+            colours([models[name]])[models[name]] if title(models[name]) != models[name] else INK
+        )
         ax.plot([100 * low, 100 * high], [place, place], color=colour)
         ax.plot(100 * value, place, "o", color=colour)
-    if known := {place: published[name] for place, name in enumerate(rows) if published and name in published}:
-        ax.plot([100 * value for value in known.values()], list(known), "x", color=INK, label="published")
+    if known := {
+        place: published[name] for place, name in enumerate(rows) if published and name in published
+    }:
+        ax.plot(
+            [100 * value for value in known.values()],
+            list(known),
+            "x",
+            color=INK,
+            label="published",
+        )
     if chance is not None:
         ax.axvline(100 * chance, color=GREY, ls="--", lw=1, label="chance")
     ax.set_yticks(range(len(rows)), [", ".join(map(title, name.split(", "))) for name in rows])
@@ -153,16 +192,23 @@ def confusion_heatmap(matrix: ArrayLike, classes: Sequence[str], *, ax: Axes | N
     import pandas as pd
 
     counts = np.asarray(matrix)
-    table = pd.DataFrame(counts / counts.sum(axis=1, keepdims=True).clip(1), list(classes), list(classes))
+    table = pd.DataFrame(
+        counts / counts.sum(axis=1, keepdims=True).clip(1), list(classes), list(classes)
+    )
     table = table.rename_axis(index="true class", columns="highest-scoring class")
     return heatmap(table, heading="share of each class's images (%)", digits=0, ax=ax)
 
 
 @themed()
 def boxes(
-    runs: Mapping[str, ArrayLike], *, ylabel: str, heading: str = "", chance: float | None = None, ax: Axes | None = None
+    runs: Mapping[str, ArrayLike],
+    *,
+    ylabel: str,
+    heading: str = "",
+    chance: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """A box plot of each method's runs. Chance is written in the corner, being far below them."""
+    """A box plot of each method's runs."""
     ax = ax or panels(size=(COLUMN + 0.6, 3))
     families = [name.split(", ")[0] for name in runs]
     drawn = ax.boxplot(
@@ -171,16 +217,35 @@ def boxes(
     )  # fmt: skip
     for box, family in zip(drawn["boxes"], families):
         box.set(facecolor=colours(families)[family], alpha=0.75, linewidth=0.6)
-    _name_ticks(ax.xaxis, [", ".join(map(title, name.split(", "))) for name in runs], 1, slanted=True)
+    _name_ticks(
+        ax.xaxis, [", ".join(map(title, name.split(", "))) for name in runs], 1, slanted=True
+    )
     ax.set(ylabel=ylabel, title=heading)
-    if chance is not None:
-        ax.set_title(f"chance {100 * chance:.1f}", loc="right", color=GREY, fontsize=8)
+    return ax if chance is None else note_chance(ax, chance)
+
+
+def note_chance(ax: Axes, level: float) -> Axes:
+    """Write the chance level in the corner, where a line at it would flatten the plot."""
+    ax.text(
+        1,
+        1.02,
+        f"chance {100 * level:.1f}",
+        transform=ax.transAxes,
+        ha="right",
+        color="#666666",
+        fontsize=8,
+    )
     return ax
 
 
 @themed()
 def scatter(
-    xs: ArrayLike, series: Mapping[str, ArrayLike], *, xlabel: str, ylabel: str, chance: ArrayLike | None = None,
+    xs: ArrayLike,
+    series: Mapping[str, ArrayLike],
+    *,
+    xlabel: str,
+    ylabel: str,
+    chance: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Scores against a positive quantity, on a log axis."""
@@ -189,7 +254,14 @@ def scatter(
         ax.plot(positions, 100 * np.asarray(series[name]), "o", color=colour, label=title(name))
     if chance is not None:
         order = np.argsort(positions)
-        ax.plot(positions[order], 100 * np.asarray(chance)[order], color=GREY, ls="--", lw=1, label="chance")
+        ax.plot(
+            positions[order],
+            100 * np.asarray(chance)[order],
+            color=GREY,
+            ls="--",
+            lw=1,
+            label="chance",
+        )
     ax.set(xlabel=xlabel, ylabel=ylabel, xscale="log")
     ax.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
     ax.xaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else "")
@@ -198,9 +270,13 @@ def scatter(
 
 
 @themed()
-def distributions(series: Mapping[str, ArrayLike], *, xlabel: str, ylabel: str = "images", ax: Axes | None = None) -> Axes:
+def distributions(
+    series: Mapping[str, ArrayLike], *, xlabel: str, ylabel: str = "images", ax: Axes | None = None
+) -> Axes:
     ax = ax or panels()
-    edges = np.histogram_bin_edges(np.concatenate([np.ravel(values) for values in series.values()]), 30)
+    edges = np.histogram_bin_edges(
+        np.concatenate([np.ravel(values) for values in series.values()]), 30
+    )
     for name, colour in colours(series).items():
         ax.hist(np.ravel(series[name]), edges.tolist(), color=colour, alpha=0.7, label=title(name))
     ax.set(xlabel=xlabel, ylabel=ylabel)
@@ -212,8 +288,12 @@ def _chance_line(ax: Axes, level: float, label: str = "chance") -> None:
     ax.axhline(100 * level, color=GREY, ls="--", lw=1, label=label)
 
 
-def _name_ticks(axis: Any, names: Sequence[Any], offset: float = 0, *, slanted: bool = False) -> None:
+def _name_ticks(
+    axis: Any, names: Sequence[Any], offset: float = 0, *, slanted: bool = False
+) -> None:
     every = -(-len(names) // _MOST_NAMES)
-    style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {"rotation": 0}
+    style = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {"rotation": 0}
+    )
     labels = [text if len(text := str(name)) <= 28 else text[:27] + "…" for name in names]
     axis.set_ticks(np.arange(len(names))[::every] + offset, labels[::every], **style)

@@ -46,7 +46,9 @@ def themed() -> Any:
     return mpl.rc_context(STYLE)
 
 
-def panels(rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **options: Any) -> Any:
+def panels(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **options: Any
+) -> Any:
     """Axes on a new figure that pyplot does not track, so nothing needs closing."""
     with themed():
         figure = Figure(size or (COLUMN + 0.6 if columns == 1 else PAGE, 0.4 + 2.3 * rows))

@@ -27,8 +27,15 @@ class TopicExplorer(Explorer):
     """
 
     def __init__(
-        self, model: Any, bag: BagOfWords, photos: Sequence[Photo], *, classes: Sequence[str] | None = None,
-        labels: ArrayLike | None = None, counts: ArrayLike | None = None, caption: str = "",
+        self,
+        model: Any,
+        bag: BagOfWords,
+        photos: Sequence[Photo],
+        *,
+        classes: Sequence[str] | None = None,
+        labels: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        caption: str = "",
     ) -> None:
         if model.components_.shape[1] != bag.n_words or bag.n_outputs != bag.n_words:
             raise InputError("The model must be fitted on this bag's counts, with no pyramid.")
@@ -41,9 +48,13 @@ class TopicExplorer(Explorer):
             self.label_topics = normalised(self.theta.T @ (np.asarray(labels) == 1) + 1e-9)
         else:
             raise InputError("This model does not tie labels to topics itself, so pass labels.")
-        self.classes = list(map(str, range(self.label_topics.shape[1]) if classes is None else classes))
+        self.classes = list(
+            map(str, range(self.label_topics.shape[1]) if classes is None else classes)
+        )
         if len(self.classes) != self.label_topics.shape[1] or len(self.counts) != len(self.photos):
-            raise InputError("The classes, counts and photographs must match the model and each other.")
+            raise InputError(
+                "The classes, counts and photographs must match the model and each other."
+            )
         self.usual = self.theta.mean(axis=0) @ self.label_topics + 1e-12
         self._tokens = lru_cache(8)(self._read_tokens)
 
@@ -55,18 +66,25 @@ class TopicExplorer(Explorer):
         """Examples of the words that most set this topic apart from the others."""
         phi = self.model.components_
         telling = np.argsort(-phi[topic] * np.log(phi[topic] / phi.mean(axis=0)))[:12]
-        return pictures.mosaic([tile for word in telling for tile in self.index.patches(int(word), 3)], 12, 2)
+        return pictures.mosaic(
+            [tile for word in telling for tile in self.index.patches(int(word), 3)], 12, 2
+        )
 
     def favoured_labels(self, topic: int) -> str:
         lifts = self.label_topics[topic] / self.usual
         best = np.argsort(-self.label_topics[topic] * np.log(lifts + 1e-12))[:3]
-        return ", ".join(f"{self.classes[c]} {100 * self.label_topics[topic, c]:.0f}% ({lifts[c]:.1f}× usual)" for c in best)
+        return ", ".join(
+            f"{self.classes[c]} {100 * self.label_topics[topic, c]:.0f}% ({lifts[c]:.1f}× usual)"
+            for c in best
+        )
 
     def painting(self, photo: int) -> tuple[Pixels, NDArray[np.intp]]:
         """The photograph tinted by its main topics, and those topics."""
         image, points, shares = self._tokens(photo)
         main = np.argsort(-self.theta[photo])[:_PAINTED_TOPICS]
-        values = np.column_stack([shares[:, main], np.delete(shares, main, axis=1).max(axis=1, initial=0) / 2])
+        values = np.column_stack(
+            [shares[:, main], np.delete(shares, main, axis=1).max(axis=1, initial=0) / 2]
+        )
         return pictures.painted(image, pictures.spread(points, values, image.shape)), main
 
     def raising(self, photo: int, label: int) -> Pixels:
@@ -79,9 +97,19 @@ class TopicExplorer(Explorer):
         topic, photo, label = self._opening()
         rows = np.argsort(-self.theta[:, topic])[:3]
         images = [self.bag.read(self.photos[row]) for row in rows]
-        views = [self.painting(photo)[0], self.raising(photo, label), np.vstack(np.hsplit(self.patches(topic), 2))]
-        headings = [f"strongest in topic {topic}: {100 * self.theta[row, topic]:.0f}%" for row in rows]
-        headings += ["the first, painted by topic", f"what raises {self.classes[label]}", f"patches of topic {topic}"]
+        views = [
+            self.painting(photo)[0],
+            self.raising(photo, label),
+            np.vstack(np.hsplit(self.patches(topic), 2)),
+        ]
+        headings = [
+            f"strongest in topic {topic}: {100 * self.theta[row, topic]:.0f}%" for row in rows
+        ]
+        headings += [
+            "the first, painted by topic",
+            f"what raises {self.classes[label]}",
+            f"patches of topic {topic}",
+        ]
         return pictures.gallery([*images, *views], headings, columns=3)[0].figure
 
     def _opening(self) -> tuple[int, int, int]:
@@ -100,7 +128,11 @@ class TopicExplorer(Explorer):
         topic, photo, label = self._opening()
         lazy = {"continuous_update": False, "layout": {"width": "420px"}}
         topics = self._row(
-            widgets, self._show_topic, topic=widgets.IntSlider(topic, max=self.theta.shape[1] - 1, description="topic", **lazy)
+            widgets,
+            self._show_topic,
+            topic=widgets.IntSlider(
+                topic, max=self.theta.shape[1] - 1, description="topic", **lazy
+            ),
         )
         photos = self._row(
             widgets, self._show_photo,
@@ -118,23 +150,36 @@ class TopicExplorer(Explorer):
         owned = f", owned by {self.classes[owner]}" if owner >= 0 else ""
         sheet = self.patches(topic)
         strongest = (
-            captioned(thumbnail(self.photos[row], 160), f"picture {row}: {100 * self.theta[row, topic]:.0f}%", 90)
+            captioned(
+                thumbnail(self.photos[row], 160),
+                f"picture {row}: {100 * self.theta[row, topic]:.0f}%",
+                90,
+            )
             for row in np.argsort(-self.theta[:, topic])[:6]
         )
         caption = f"topic {topic}{owned}: {self.favoured_labels(topic)}"
-        self.topic_view.value = captioned(address(jpeg(sheet)), caption, len(sheet)) + "<br>" + "".join(strongest)
+        self.topic_view.value = (
+            captioned(address(jpeg(sheet)), caption, len(sheet)) + "<br>" + "".join(strongest)
+        )
 
     def _show_photo(self) -> None:
         photo, label = self.controls["photo"].value, self.controls["label"].value
-        (painting, main), chance = self.painting(photo), self.theta[photo] @ self.label_topics[:, label]
+        (painting, main), chance = (
+            self.painting(photo),
+            self.theta[photo] @ self.label_topics[:, label],
+        )
         views = {
             f"picture {photo}": self._tokens(photo)[0],
             "painted by topic": painting,
-            f"what raises {self.classes[label]}, which gets {100 * chance:.1f}%": self.raising(photo, label),
+            f"what raises {self.classes[label]}, which gets {100 * chance:.1f}%": self.raising(
+                photo, label
+            ),
         }
         key = "&emsp;".join(
             f'<b style="color:{colour}">■</b> topic {topic} ({100 * self.theta[photo, topic]:.0f}%)'
             for topic, colour in zip(main, PALETTE)
         )
-        shown = "".join(captioned(address(jpeg(image)), caption, 180) for caption, image in views.items())
+        shown = "".join(
+            captioned(address(jpeg(image)), caption, 180) for caption, image in views.items()
+        )
         self.photo_view.value = f"{shown}<br><small>{key}</small>"

@@ -33,7 +33,10 @@ class Explorer:
         import ipywidgets
 
         self.controls: dict[str, Any] = {}
-        parts = [*self._build(ipywidgets), ipywidgets.HTML(f"<small>{escape(self.caption)}</small>")]
+        parts = [
+            *self._build(ipywidgets),
+            ipywidgets.HTML(f"<small>{escape(self.caption)}</small>"),
+        ]
         return ipywidgets.VBox(parts).add_class("vocat").add_class(type(self).__name__)
 
     def _build(self, widgets: Any) -> list[Any]:
@@ -52,13 +55,18 @@ class Explorer:
         bundle = self.widget._repr_mimebundle_() if _is_live() else {}
         still = stamped(self.figure(), self.caption)
         text = f"<{type(self).__name__}: run this cell in JupyterLab to use it>"
-        return bundle | {"image/png": base64.b64encode(rendered(still)).decode(), "text/plain": text}
+        return bundle | {
+            "image/png": base64.b64encode(rendered(still)).decode(),
+            "text/plain": text,
+        }
 
 
 def stamped(drawn: Any, caption: str) -> Any:
     figure = figure_of(drawn)
     if caption:
-        figure.supxlabel(caption, x=0.995, ha="right", fontsize=6.5, color="#666666", parse_math=False)
+        figure.supxlabel(
+            caption, x=0.995, ha="right", fontsize=6.5, color="#666666", parse_math=False
+        )
     return figure
 
 
@@ -66,7 +74,9 @@ def rendered(drawn: Any, kind: str = "png", dpi: int = 120) -> bytes:
     buffer = io.BytesIO()
     with themed():
         # No date, so that the same figure gives the same file.
-        figure_of(drawn).savefig(buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None)
+        figure_of(drawn).savefig(
+            buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
+        )
     return buffer.getvalue()
 
 

@@ -1,0 +1,398 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 4. A topic model for pictures and labels
+#
+# **Can a model that tries to explain a picture also name what is in it?**
+#
+# Words come in groups. Water brings many horizontal ripples, and a building brings corners and
+# upright edges. Latent Dirichlet allocation (LDA) calls such a group a **topic**, and sees each
+# picture as a blend of a few. You will learn:
+#
+# - the story that LDA tells about how a picture was made;
+# - how Gibbs sampling runs that story backwards, by writing it yourself;
+# - how the thesis ties labels to topics, and chooses its settings.
+#
+# This is the thesis's chapter 5.
+
+# %% tags=["parameters"]
+dataset = "demo"
+feature_set = "dSIFT500"
+official_classes = False
+seed = 0
+n_topics = None  # None searches for it, as the thesis does.
+n_iter = 500
+n_inference_iter = 1100
+
+# %%
+import numpy as np
+import pandas as pd
+
+import vocat
+from vocat import cached
+from vocat.data import bars
+from vocat.evaluation.intervals import chance_aps
+from vocat.evaluation.thresholds import best_threshold
+from vocat.models.base import emit
+from vocat.models.chain import Chain, log_evidence
+from vocat.study import stages, thesis
+from vocat.study.chapter import Chapter
+from vocat.study.exercises import check
+from vocat.study.parameters import check_parameters
+from vocat.study.timing import seconds
+from vocat.views import diagrams, pictures, plots
+from vocat.views.theme import panels
+
+check_parameters(globals())
+data = stages.open_dataset(dataset, official_classes, seed)
+counts = stages.features(data, feature_set, seed)
+chapter = Chapter(data, counts.name)
+chance = np.nanmean(chance_aps(data.val.indicator))
+
+# %% [markdown]
+# ## The generative story
+#
+# Take a toy world with 25 words, drawn as a 5 by 5 square. It has ten topics, and each uses only
+# the words of one row or column. To make a picture:
+#
+# 1. Draw its blend of topics, $\theta$.
+# 2. For each of its words, draw a topic $z$ from $\theta$, and then a word $v$ from that topic's
+#    distribution $\phi_z$.
+
+# %%
+rng = np.random.default_rng(0)
+phi = bars.bar_topics()
+
+
+def make_picture(alpha=0.3, length=100):
+    theta = rng.dirichlet(np.full(10, alpha))
+    topics = rng.choice(10, length, p=theta)
+    return [rng.choice(25, p=phi[topic]) for topic in topics]
+
+
+toy = np.array([np.bincount(make_picture(), minlength=25) for _ in range(60)])
+axes = panels(2, size=(5.6, 1.8))
+pictures.photo(diagrams.tiles(phi, 5), "the ten topics", cmap="Blues", vmin=-0.1, ax=axes[0])
+pictures.photo(
+    diagrams.tiles(toy[:10], 5), "ten pictures made from them", cmap="Blues", vmin=-0.1, ax=axes[1]
+)
+chapter.show(axes, toy=True)
+
+# %% [markdown]
+# The blend $\theta$ comes from a Dirichlet distribution with parameter $\alpha$. A small $\alpha$
+# gives each picture few topics, and a large one gives it a little of everything. In the same way,
+# $\beta$ says how many words a topic is expected to use.
+#
+# The thesis's model, **GM-LDA**, adds one step. Each *label* $w$ also draws a topic $u$ from the
+# picture's $\theta$, and is then drawn from that topic's distribution over labels, $\psi_u$. In
+# this diagram an arrow means "is drawn using", a box means "repeated for all", and only the shaded
+# circles are ever seen.
+
+# %%
+chapter.show(diagrams.plate(), toy=True)
+
+# %% [markdown]
+# ## Running the story backwards
+#
+# We have the words, and want the topics. If we knew every word's topic but one, that one would be
+# easy: it probably belongs to a topic that often uses this word, and that is common in this
+# picture. With $n$ counting all the *other* words, and $V$ words in the vocabulary,
+#
+# $$p(z = k) \propto \frac{n_{k, \mathrm{word}} + \beta}{n_k + V \beta} \, (n_{\mathrm{picture}, k} + \alpha)$$
+#
+# This is the thesis's equation 5.13. **Gibbs sampling** starts with random topics and redraws each
+# word's from this formula in turn. One pass over all the words is a *sweep*.
+
+
+# %%
+def plain_sweep(tokens, topics, by_picture, by_word, alpha, beta):
+    for i, (picture, word) in enumerate(tokens):
+        by_picture[picture, topics[i]] -= 1
+        by_word[topics[i], word] -= 1
+        of_word = (by_word[:, word] + beta) / (by_word.sum(axis=1) + by_word.shape[1] * beta)
+        weights = np.cumsum(of_word * (by_picture[picture] + alpha))
+        topics[i] = np.searchsorted(weights, rng.random() * weights[-1])
+        by_picture[picture, topics[i]] += 1
+        by_word[topics[i], word] += 1
+
+
+# %% [markdown]
+# Two samplers never take the same steps, so we check ours statistically. Start it where the
+# package's sampler has settled. If both draw from the same distribution, the likelihood will stay
+# level.
+
+# %%
+chain = Chain(toy, n_topics=10, alpha=0.3, beta=0.1, rng=rng)
+for _ in range(300):
+    chain.collapsed_sweep()
+
+tokens = np.argwhere(toy).repeat(toy[toy > 0], axis=0)
+state = chain.topics.copy(), chain.image_counts.copy(), chain.word_counts.copy()
+ours, theirs = [], []
+for _ in range(12):
+    slow = seconds(lambda: plain_sweep(tokens, *state, alpha=0.3, beta=0.1), repeats=1)
+    fast = seconds(chain.collapsed_sweep, repeats=1)
+    ours.append(log_evidence(state[2], 0.1) / len(tokens))
+    theirs.append(log_evidence(chain.word_counts, 0.1) / len(tokens))
+
+assert abs(np.mean(ours) - np.mean(theirs)) < 0.05
+chapter.say(
+    f"Log-likelihood a word: ours {np.mean(ours):.2f}, the package's {np.mean(theirs):.2f}; random "
+    f"topics give about {-np.log(25):.2f}. The compiled sweep is {slow / fast:,.0f} times as fast."
+)
+
+# %% [markdown]
+# Press play, and watch bars appear from noise. Then try too few topics, too many, and a very large
+# $\alpha$ or $\beta$. Each fails in its own way.
+
+# %%
+vocat.GibbsPlayer()
+
+# %% [markdown]
+# ## From topics to labels
+#
+# After each sweep, every label gets a topic by the same kind of formula (equation 5.14). That
+# formula reads the picture's *visual* topics, and equation 5.13 never reads the labels. So labels
+# learn from the topics, but cannot shape them. Chapter 7 comes back to this.
+#
+# For a new picture we freeze the topics, sample its blend $\theta$, and give each label the
+# probability
+#
+# $$p(w \mid \mathrm{picture}) = \sum_k \theta_k \, \psi_{k, w}$$
+#
+# ## How long must it run?
+#
+# The first sweeps still remember the random start, and are called **burn-in**. The thesis ranks
+# its settings after only 15 or 20 sweeps, because it found that more did not change the results
+# much. We can check that. The package has a faster route too: it starts from an EM estimate, and
+# its `blocked` sampler draws from the same distribution on all cores.
+
+# %%
+lengths = (5, 15, 30, 100)
+slowly = [
+    vocat.GMLDA(method="collapsed", init="random", n_iter=n, random_state=seed) for n in lengths
+]
+quickly = vocat.GMLDA(method="blocked", init="em", n_iter=100, random_state=seed)
+models = cached(stages.fitted, [*slowly, quickly], counts.train, data.train.target)
+maps = [
+    vocat.mean_average_precision(data.val.indicator, cached(m.predict_proba, counts.val))
+    for m in models
+]
+
+# %%
+names = {"collapsed, random start": models[-2], "blocked, EM start": models[-1]}
+traces = {name: dict(enumerate(model.log_likelihood_ / 1e6, 1)) for name, model in names.items()}
+axes = panels(1, 2)
+plots.sweep(
+    traces, xlabel="sweep", ylabel="log p(words, topics), millions", percent=False, ax=axes[0]
+)
+by_length = {"collapsed, random start": dict(zip(lengths, maps))}
+plots.sweep(
+    by_length,
+    xlabel="training sweeps",
+    ylabel="validation mean AP (%)",
+    chance=chance,
+    log=True,
+    ax=axes[1],
+)
+chapter.show(axes, "burn_in", "Burn-in, with 35 topics")
+
+trace = models[-2].log_likelihood_
+climbed = (trace[14] - trace[0]) / (max(trace[-1], models[-1].log_likelihood_[-1]) - trace[0])
+chapter.say(
+    f"After 15 sweeps from a random start the likelihood has made {climbed:.0%} of its climb, so the "
+    f"chain {'has' if climbed > 0.95 else 'has not'} burnt in. Mean AP is {100 * maps[1]:.1f} then, and "
+    f"{100 * maps[3]:.1f} after 100, so the claim that few sweeps are enough for the score "
+    f"{'holds' if maps[3] - maps[1] < 0.02 else 'does not hold'} to within 2 points.",
+    finding=True,
+)
+
+# %% [markdown]
+# ## Choosing $\beta$ and the number of topics
+#
+# The thesis fixes $\alpha = 50 / K$ for $K$ topics, and searches in two stages. The first finds
+# the best $\beta$ for each $K$, on `dSIFT500` alone. Look at which way the table varies more:
+# along its rows, or down its columns.
+
+# %%
+first_stage = thesis.beta_search(data, seed)
+betas = first_stage.idxmax(axis=1).to_dict()
+chapter.show(
+    plots.heatmap(first_stage, heading=f"validation mean AP (%); chance is {100 * chance:.1f}")
+)
+
+# %% [markdown]
+# The second stage compares the values of $K$ on this feature set. Scores within half a point are a
+# tie, and a tie goes to the smaller model.
+
+# %%
+second_stage = thesis.topic_search(data, counts, betas, seed)
+k = n_topics or thesis.smallest_of_the_best(second_stage)
+
+ax = plots.sweep(
+    {"lda": second_stage},
+    xlabel="topics, K",
+    ylabel="validation mean AP (%)",
+    chance=chance,
+    log=True,
+)
+chapter.show(ax, "topic_search", "Section 5.3.2: the number of topics")
+chapter.say(f"From best to worst: {thesis.ranking(second_stage)}. We take K = {k}.")
+
+# %% [markdown]
+# ## Counts, or histograms?
+#
+# LDA needs whole counts, but the thesis had histograms that sum to one. Its equation 5.1 divides
+# every value by the smallest positive one and rounds up. `GMLDA` does this to any features that
+# are not whole numbers. The effect is to give every picture as many words as the longest, and so
+# to overstate what is known about the short ones. Does it matter?
+
+# %%
+model = vocat.GMLDA(n_topics=k, beta=betas.get(k, 0.1), random_state=seed)
+scores = {
+    "as given": thesis.validation_scores(data, counts, [model])[0],
+    "histograms, by equation 5.1": thesis.validation_scores(data, counts.as_histograms(), [model])[
+        0
+    ],
+}
+table = pd.Series(chapter.validation_intervals(scores), name="validation mean AP").rename_axis(
+    "features"
+)
+chapter.table(table.to_frame(), "Raw counts against equation 5.1", "equation5-1")
+
+# %% [markdown]
+# ## The final model
+#
+# The thesis gives its final model 500 training sweeps, and each new picture 1,100.
+
+# %%
+lda = model.set_params(n_iter=n_iter, n_inference_iter=n_inference_iter)
+lda = cached(lda.fit, counts.train, data.train.target)
+threshold = best_threshold(data.val.indicator, cached(lda.predict_proba, counts.val))
+probabilities = cached(lda.predict_proba, counts.test)
+
+chapter.record(counts.name, {"lda": probabilities}, {"lda": threshold})
+score = vocat.mean_average_precision(data.test.indicator, probabilities)
+chapter.say(
+    f"Test mean AP is {100 * score:.1f} (11-point rule). Held-out perplexity is {lda.perplexity(counts.val):.0f}: "
+    f"the model is as unsure of a new word as if it chose evenly among that many of the {counts.train.shape[1]}."
+)
+
+# %% [markdown]
+# To *emit* labels, take those above a threshold, or a fixed number of the best. The model's
+# distributions are also available as tables (the thesis's section 5.2.3).
+
+# %%
+classes = np.array(data.classes)
+emitted = {
+    "true": data.test.labels[:4],
+    f"at least {threshold:.2f}": emit(probabilities[:4], threshold=threshold),
+    "top 2": emit(probabilities[:4], top=2),
+}
+columns = {rule: [", ".join(classes[row]) for row in rows] for rule, rows in emitted.items()}
+chapter.table(pd.DataFrame(columns, pd.Index(data.test.ids[:4], name="picture")), "Emitted labels")
+
+lda.set_params(n_inference_iter=30)  # Plenty for looking.
+chapter.save(lda.phi_table().reset_index(), "topics", "phi")
+chapter.save(lda.theta_table(counts.val, data.val.ids).reset_index(), "topics", "theta")
+chapter.save(lda.top_words().reset_index(), "topics", "top_words")
+
+# %% [markdown]
+# ## What did it find?
+#
+# Step through the topics. Are they objects, parts of objects, or backgrounds? Then choose a
+# picture and a label, and see which regions speak for it.
+
+# %%
+explorer = None
+if data.has_photographs:
+    explorer = vocat.TopicExplorer(
+        lda, counts.bag, data.val.paths, classes=data.classes, counts=counts.val, caption=data.title
+    )
+explorer
+
+# %% [markdown]
+# ## Recap
+#
+# - LDA explains each picture as a blend of topics, and each topic as a distribution over words.
+# - Gibbs sampling redraws one word's topic at a time, from counts alone.
+# - In the thesis's model the topics are found without the labels, which are attached afterwards.
+#
+# Next, [chapter 5](05_evaluation.ipynb) sets it against the SVM.
+
+# %% [markdown]
+# ## Exercises
+#
+# Write each function, and run its cell to check it.
+#
+# **1.** Given one picture's `theta` and the table `psi`, with a row of label probabilities for
+# each topic, find each label's probability. Can it ever exceed the label's largest value in `psi`?
+
+
+# %% tags=["exercise"]
+def label_chances(theta, psi):
+    return ...  # Your answer.
+
+
+check(label_chances)
+
+
+# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
+# Solution 1
+def label_chances(theta, psi):
+    return theta @ psi
+
+
+assert check(label_chances)
+
+# %% [markdown]
+# **2.** Write equation 5.13 for one word, as probabilities that sum to one. For each topic you
+# have the count of this word, the count of all words, and the count in this picture. The word
+# itself is already taken out.
+
+
+# %% tags=["exercise"]
+def topic_chances(of_word, of_topic, of_picture, alpha, beta, n_words):
+    return ...  # Your answer.
+
+
+check(topic_chances)
+
+
+# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
+# Solution 2
+def topic_chances(of_word, of_topic, of_picture, alpha, beta, n_words):
+    weights = (of_word + beta) / (of_topic + n_words * beta) * (of_picture + alpha)
+    return weights / weights.sum()
+
+
+assert check(topic_chances)
+
+# %% [markdown]
+# **3.** Write equation 5.1: divide a table by its smallest positive value, and round up.
+
+
+# %% tags=["exercise"]
+def to_counts(histograms):
+    return ...  # Your answer.
+
+
+check(to_counts)
+
+
+# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
+# Solution 3
+def to_counts(histograms):
+    return np.ceil(histograms / histograms[histograms > 0].min())
+
+
+assert check(to_counts)
