@@ -73,7 +73,7 @@ chapter.table(
 per_image = data.train.labels.sum(axis=1)
 chapter.say(
     f"Training pictures have {per_image.mean():.2f} labels on average, and at most "
-    f"{per_image.max()}. {data.train.ignore.sum()} cells of the table are not scored."
+    f"{per_image.max()}. Of the table's cells, {data.train.ignore.sum()} are not scored."
 )
 
 # %% [markdown]
@@ -181,7 +181,7 @@ def labels_per_image(labels):
     return labels.sum(axis=1).mean()
 
 
-assert check(labels_per_image)
+check(labels_per_image, must_pass=True)
 
 # %% [markdown]
 # **2.** For each class, find the best accuracy that a classifier can reach by always giving the
@@ -203,7 +203,7 @@ def lazy_accuracy(labels):
     return np.maximum(frequency, 1 - frequency)
 
 
-assert check(lazy_accuracy)
+check(lazy_accuracy, must_pass=True)
 
 # %% [markdown]
 # **3.** Find the chance that a picture has class `other`, given that it has class `given`. Both
@@ -224,4 +224,4 @@ def chance_together(labels, given, other):
     return labels[labels[:, given], other].mean()
 
 
-assert check(chance_together)
+check(chance_together, must_pass=True)

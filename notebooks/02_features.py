@@ -238,7 +238,7 @@ def grid_size(width, height, step, cell):
     return len(range(0, width - 3 * cell, step)) * len(range(0, height - 3 * cell, step))
 
 
-assert check(grid_size)
+check(grid_size, must_pass=True)
 
 # %% [markdown]
 # **2.** For each row of `descriptors`, find the number of the nearest row of `centres`. Try it
@@ -259,7 +259,7 @@ def nearest_word(descriptors, centres):
     return ((descriptors[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
 
 
-assert check(nearest_word)
+check(nearest_word, must_pass=True)
 
 # %% [markdown]
 # **3.** Write SIFT's last step: scale to unit length, cap each value at 0.2, and scale again. What
@@ -281,4 +281,4 @@ def tame(values):
     return capped / np.linalg.norm(capped)
 
 
-assert check(tame)
+check(tame, must_pass=True)

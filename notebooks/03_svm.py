@@ -60,8 +60,7 @@ chance = np.nanmean(chance_aps(data.val.indicator))
 # round it, the **margin**, because new points that land a little off are then still on the right
 # side. Only the ringed points, the **support vectors**, hold the street in place.
 #
-# Real classes overlap, so points may stand in the street, at a price $C$. Which of the two plots
-# has the higher price?
+# Real classes overlap, so points may stand in the street, at a price $C$. A low price buys a wide street.
 
 # %%
 points, sides = make_blobs(60, centers=[(0, 0), (2.4, 2)], cluster_std=0.85, random_state=4)
@@ -145,7 +144,7 @@ grid = grid.assign(linear=linear_maps).rename_axis(index="C", columns="gamma of 
 ax = plots.heatmap(grid, heading=f"validation mean AP (%); chance is {100 * chance:.1f}")
 chapter.show(ax, "svm_grid", "Section 4.4: linear against RBF")
 chapter.say(
-    f"At its best gamma, RBF leads linear by {100 * lead.min():.1f} to {100 * lead.max():.1f} "
+    f"At its best gamma, RBF leads linear by {100 * lead.min():z.1f} to {100 * lead.max():z.1f} "
     f"points. At its worst it scores {100 * rbf_maps.min():.1f}."
     + " The thesis reports a lead of 2 to 3, and a worst case of a third of linear's score."
     * data.official_voc,
@@ -153,8 +152,8 @@ chapter.say(
 )
 
 # %% [markdown]
-# Where a column is flat from one $C$ to the next, no point is paying the price any more, so raising
-# it changes nothing.
+# Compare the effect of a wrong $\gamma$ with that of a wrong $C$. With hundreds of features, most
+# pairs of classes can be separated outright, and then raising the price changes nothing.
 #
 # The thesis then compares four combinations on each feature set (its Tables 4.1 and 4.2). We keep
 # the best.
@@ -168,9 +167,9 @@ table = pd.DataFrame(combinations).T.assign(**{"validation mean AP": pd.Series(m
 chapter.table(table.rename_axis("combination"), "Table 4.1", "table4-1", plain=["C", "gamma"])
 
 # %% [markdown]
-# ## Three things that the thesis does not try
+# ## Three variations
 #
-# - Its $\gamma$ only suits features whose columns are each stretched to $[-1, 1]$. It does not
+# - The thesis's $\gamma$ only suits features whose columns are each stretched to $[-1, 1]$. It does not
 #   mention this step. What happens without it?
 # - The **chi-squared** kernel uses the distance $\sum_w (x_w - x'_w)^2 / (x_w + x'_w)$, so a
 #   difference in a rare word counts for more than the same difference in a common one.
@@ -247,7 +246,7 @@ def rbf(x, y, gamma):
     return np.exp(-gamma * ((x - y) ** 2).sum())
 
 
-assert check(rbf)
+check(rbf, must_pass=True)
 
 # %% [markdown]
 # **2.** Write the chi-squared distance between two histograms. A word that neither has adds
@@ -269,7 +268,7 @@ def chi2(x, y):
     return ((x - y)[used] ** 2 / (x + y)[used]).sum()
 
 
-assert check(chi2)
+check(chi2, must_pass=True)
 
 # %% [markdown]
 # **3.** Coupling is not the only way to combine pairs. Given `beats[i, j]`, the probability that
@@ -291,4 +290,4 @@ def max_wins(beats):
     return (beats > 0.5).sum(axis=1).argmax()
 
 
-assert check(max_wins)
+check(max_wins, must_pass=True)

@@ -171,17 +171,19 @@ vocat.GibbsPlayer()
 #
 # ## How long must it run?
 #
-# The first sweeps still remember the random start, and are called **burn-in**. The thesis ranks
-# its settings after only 15 or 20 sweeps, because it found that more did not change the results
-# much. We can check that. The package has a faster route too: it starts from an EM estimate, and
+# The first sweeps still remember the random start, and are called **burn-in**. The thesis
+# says that burn-in is over within 15 sweeps, and ranks its settings after that many. We can check,
+# by watching both the likelihood and the score.
+#
+# The package has a faster route too: it starts from an EM estimate, and
 # its `blocked` sampler draws from the same distribution on all cores.
 
 # %%
-lengths = (5, 15, 30, 100)
+lengths = (5, 15, 40, 150)
 slowly = [
     vocat.GMLDA(method="collapsed", init="random", n_iter=n, random_state=seed) for n in lengths
 ]
-quickly = vocat.GMLDA(method="blocked", init="em", n_iter=100, random_state=seed)
+quickly = vocat.GMLDA(method="blocked", init="em", n_iter=lengths[-1], random_state=seed)
 models = cached(stages.fitted, [*slowly, quickly], counts.train, data.train.target)
 maps = [
     vocat.mean_average_precision(data.val.indicator, cached(m.predict_proba, counts.val))
@@ -211,7 +213,7 @@ climbed = (trace[14] - trace[0]) / (max(trace[-1], models[-1].log_likelihood_[-1
 chapter.say(
     f"After 15 sweeps from a random start the likelihood has made {climbed:.0%} of its climb, so the "
     f"chain {'has' if climbed > 0.95 else 'has not'} burnt in. Mean AP is {100 * maps[1]:.1f} then, and "
-    f"{100 * maps[3]:.1f} after 100, so the claim that few sweeps are enough for the score "
+    f"{100 * maps[3]:.1f} after 150, so the weaker claim that 15 are enough for the score "
     f"{'holds' if maps[3] - maps[1] < 0.02 else 'does not hold'} to within 2 points.",
     finding=True,
 )
@@ -352,7 +354,7 @@ def label_chances(theta, psi):
     return theta @ psi
 
 
-assert check(label_chances)
+check(label_chances, must_pass=True)
 
 # %% [markdown]
 # **2.** Write equation 5.13 for one word, as probabilities that sum to one. For each topic you
@@ -375,7 +377,7 @@ def topic_chances(of_word, of_topic, of_picture, alpha, beta, n_words):
     return weights / weights.sum()
 
 
-assert check(topic_chances)
+check(topic_chances, must_pass=True)
 
 # %% [markdown]
 # **3.** Write equation 5.1: divide a table by its smallest positive value, and round up.
@@ -395,4 +397,4 @@ def to_counts(histograms):
     return np.ceil(histograms / histograms[histograms > 0].min())
 
 
-assert check(to_counts)
+check(to_counts, must_pass=True)

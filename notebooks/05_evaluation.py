@@ -180,8 +180,8 @@ chapter.show(ax, "table6-1", "Table 6.1 as a picture")
 #
 # - **The rule.** Since 2010 VOC has used the *area* under the curve. The thesis drew its curves
 #   from the thresholds 0, 0.01, ..., 1, which merges pictures with close scores.
-# - **The summary.** The VOC challenge ranked entries by *median* AP (the thesis's Figure 6.9).
-# - **The seed** of the sampler, and of the SVM's folds.
+# - **The summary.** The thesis's Figure 6.9 compares *median* AP with the VOC challenge's entries.
+# - **The seed** of the sampler, and of the SVM's folds. These reruns give LDA only 30 sweeps.
 # - **The test set.** AP rises on smaller sets, and with a class's frequency. On VOC, the last
 #   column imitates the thesis's 759 pictures, 27% of them with people.
 
@@ -271,7 +271,8 @@ chapter.show(ax, "fig6-7_threshold", f"Figure 6.7: macro F on validation, {first
 
 # %% [markdown]
 # Now compare accuracy and F at those thresholds. Find a class whose accuracy is high and whose F
-# is low, and remember chapter 1's classifier that always said no.
+# is low, and remember chapter 1's classifier that always said no. The black marks are now
+# the best that one constant answer can do.
 
 # %%
 for name in results:
@@ -393,7 +394,7 @@ def f_measure(hits, false_alarms, misses):
     return 2 * hits / (2 * hits + false_alarms + misses)
 
 
-assert check(f_measure)
+check(f_measure, must_pass=True)
 
 # %% [markdown]
 # **2.** Given each class's hits and its number of positives, return the macro recall and the micro
@@ -414,7 +415,7 @@ def macro_and_micro(hits, positives):
     return (hits / positives).mean(), hits.sum() / positives.sum()
 
 
-assert check(macro_and_micro)
+check(macro_and_micro, must_pass=True)
 
 # %% [markdown]
 # **3.** Two models were scored on the same resamples. In what share of them does the first win?
@@ -436,4 +437,4 @@ def share_of_wins(ours, theirs):
     return (ours > theirs).mean()
 
 
-assert check(share_of_wins)
+check(share_of_wins, must_pass=True)

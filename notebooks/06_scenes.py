@@ -318,18 +318,21 @@ chapter.table(scenes.verdicts(claims), f"Two more claims, over {few} runs", "cla
 # **LDA in place of pLSA** adds priors, which is the other cure for overfitting.
 #
 # A **spatial pyramid** restores some of the layout that a bag forgets: sky is above, road below.
-# We count words in the whole picture, in its quarters and in four horizontal bands, and fold each
-# region in as if it were a picture.
+# We count words in the whole picture, in its quarters and in four horizontal bands, and fold each region in as if it were a picture.
+# A small region is often filled by one texture, whose words then come in a burst. So we also try
+# the square roots of the counts.
 
 # %%
 layered = vocat.BagOfWords.named("opponent1500", pyramid=scenes.PYRAMID, random_state=seed)
 by_region = scenes.counts_for(pool, some, layered)
+rooted = np.sqrt(by_region, dtype=np.float32)
 extensions = {
     "r-pLSA": rates[large][usual][:few],
     "the same with LDA": scenes.run_method(ensemble(base="lda"), counts[large], pool, some)["rate"],
     "r-pLSA with a pyramid": scenes.run_method(ensemble(), by_region, pool, some, scenes.PYRAMID)[
         "rate"
     ],
+    "r-pLSA with a pyramid, on root counts": scenes.run_method(ensemble(), rooted, pool, some, scenes.PYRAMID)["rate"],
     "BoF with a pyramid": scenes.run_method(None, by_region, pool, some)["rate"],
 }
 rows = {
@@ -441,7 +444,7 @@ def fold_in_step(counts, theta, phi):
     return received / received.sum()
 
 
-assert check(fold_in_step)
+check(fold_in_step, must_pass=True)
 
 # %% [markdown]
 # **2.** Find the average recognition rate from a confusion matrix whose rows are the true classes.
@@ -462,7 +465,7 @@ def average_rate(matrix):
     return (matrix.diagonal() / matrix.sum(axis=1)).mean()
 
 
-assert check(average_rate)
+check(average_rate, must_pass=True)
 
 # %% [markdown]
 # **3.** Each of `m` models takes `n` of the classes at random. What is the chance that two given
@@ -483,4 +486,4 @@ def chance_never_together(classes, n, m):
     return (1 - math.comb(classes - 2, n - 2) / math.comb(classes, n)) ** m
 
 
-assert check(chance_never_together)
+check(chance_never_together, must_pass=True)

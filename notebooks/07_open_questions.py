@@ -291,7 +291,7 @@ ablations = {
     "one restart": vocat.SupervisedLDA(n_restarts=1),
     "no damping": vocat.SupervisedLDA(damping=1),
 }
-compare(ablations, "SupervisedLDA, less one ingredient (%)", "ablations")
+_ = compare(ablations, "SupervisedLDA, less one ingredient (%)", "ablations")
 # %% [markdown]
 # The owned topics come first in each restart, class by class. Do they show the object, or its
 # usual surroundings?
@@ -439,7 +439,7 @@ def allowed_topics(labels, owners):
     return labels[owners] | (owners < 0)
 
 
-assert check(allowed_topics)
+check(allowed_topics, must_pass=True)
 
 # %% [markdown]
 # **2.** Find the log of the harmonic mean of some likelihoods, given their logs. `np.exp` would
@@ -460,7 +460,7 @@ def log_harmonic_mean(logs):
     return np.log(len(logs)) - logsumexp(-logs)
 
 
-assert check(log_harmonic_mean)
+check(log_harmonic_mean, must_pass=True)
 
 # %% [markdown]
 # **3.** Find the caption perplexity: the exponential of minus the mean log probability of the true
@@ -481,4 +481,4 @@ def caption_perplexity(probabilities, labels):
     return np.exp(-np.log(probabilities[labels]).mean())
 
 
-assert check(caption_perplexity)
+check(caption_perplexity, must_pass=True)

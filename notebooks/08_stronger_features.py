@@ -281,7 +281,7 @@ def root_sift(descriptors):
     return np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True))
 
 
-assert check(root_sift)
+check(root_sift, must_pass=True)
 
 # %% [markdown]
 # **2.** Count the words in each of three horizontal bands, given each word's number and its height
@@ -304,7 +304,7 @@ def band_counts(words, heights, n_words):
     )
 
 
-assert check(band_counts)
+check(band_counts, must_pass=True)
 
 # %% [markdown]
 # **3.** Write the last step of an improved Fisher vector: take the square root of each value's
@@ -326,4 +326,4 @@ def improve(vector):
     return damped / np.linalg.norm(damped)
 
 
-assert check(improve)
+check(improve, must_pass=True)

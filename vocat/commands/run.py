@@ -17,7 +17,9 @@ def main(options: Namespace) -> int:
     out.mkdir(parents=True, exist_ok=True)
     print(f"Running {len(runs)} notebooks on {data.title}.", *data.notes, sep="\n", file=sys.stderr)
     runner.run_all(data, runs, out)
-    print(f"\n{report.write_report(data, runs, out)}\n\nReport: {(out / 'index.html').resolve()}")
+    if headlines := report.write_report(data, runs, out):
+        print(f"\n{headlines}\n")
+    print(f"Report: {(out / 'index.html').resolve()}")
     failures = [run.failure for run in runs if run.failure]
     for failure in failures:
         print(f"Error: {failure}", file=sys.stderr)

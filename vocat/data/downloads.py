@@ -88,8 +88,8 @@ def unpack(archive: Path, folder: Path) -> None:
         with _members(archive) as members:
             room = min(MAX_ARCHIVE_BYTES, shutil.disk_usage(folder).free)
             for count, (name, size, regular, opener) in enumerate(members):
-                parts = PurePosixPath(name.replace("\\", "/")).parts
-                if not regular or ".." in parts or parts[:1] in [(), ("/",)] or ":" in name:
+                path = PurePosixPath(name.replace("\\", "/"))
+                if not regular or path.root or not path.parts or ".." in path.parts or ":" in name:
                     raise InputError(
                         f"{archive} holds {name!r}, which is a link or an unsafe path."
                     )
@@ -98,9 +98,9 @@ def unpack(archive: Path, folder: Path) -> None:
                     raise InputError(
                         f"{archive} unpacks to more than the disk, or vocat's limit, allows."
                     )
-                if not any(map(is_clutter, parts)):
-                    folder.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)
-                    with opener() as source, folder.joinpath(*parts).open("wb") as target:
+                if not any(map(is_clutter, path.parts)):
+                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    with opener() as source, (folder / path).open("wb") as target:
                         shutil.copyfileobj(source, target)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise InputError(f"{archive} is not a whole, unencrypted tar or zip archive.") from None

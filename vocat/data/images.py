@@ -43,8 +43,9 @@ def read_image(path: str | os.PathLike[str], max_side: int | None = None) -> Pix
         for factor in (2, 4, 8):
             if max(header["size"]) >= 2 * factor * max_side:
                 flags = getattr(cv2, f"IMREAD_REDUCED_COLOR_{factor}")
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-    if pixels is None:
+    content = np.fromfile(path, np.uint8)
+    pixels = cv2.imdecode(content, flags)
+    if pixels is None or (header["jpeg"] and _ends_early(content, flags, pixels)):
         raise InputError(f"{path}: the file is truncated or damaged")
     if header["transparent"]:
         pixels = _upright(pixels, header["orientation"])
@@ -153,6 +154,17 @@ def _read_header(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path}: not a readable JPEG, PNG, TIFF, WebP or BMP picture") from None
     except (OSError, SyntaxError) as error:
         raise InputError(f"{path}: cannot be read ({error})") from None
+
+
+def _ends_early(content: NDArray[np.uint8], flags: int, pixels: NDArray[Any]) -> bool:
+    """A cut JPEG that still has its end marker decodes, with mid-grey for all that is missing.
+
+    A whole picture may end in that grey too, but then a few more bytes of data change nothing.
+    """
+    if not (pixels[[0, 0, -1, -1], [0, -1, 0, -1]] == 128).all(axis=1).any():
+        return False
+    longer = np.insert(content, content.tobytes().rfind(b"\xff\xd9"), [0xAA, 0x55] * 2)
+    return not np.array_equal(cv2.imdecode(longer, flags), pixels)
 
 
 def _upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:

@@ -17,12 +17,12 @@ THESIS_VALIDATION_SIZE = 350
 
 
 def deal(
-    labels: NDArray[np.bool_], shares: ArrayLike, groups: ArrayLike | None = None, seed: int = 0
+    labels: NDArray[np.bool_], shares: ArrayLike, groups: ArrayLike | None = None, seed: int = 0, *, cover: bool = True
 ) -> NDArray[np.int64]:
     """Give each image the number of a part, with sizes in proportion to ``shares``.
 
     A group is dealt with the others that share its rarest label, to the part that is furthest
-    behind. Part 0 gets the first group of each label, so that it sees every class.
+    behind. With ``cover``, part 0 gets the first group of each label, so it sees every class.
     """
     n_images = len(labels)
     members = np.unique(np.arange(n_images) if groups is None else groups, return_inverse=True)[1]
@@ -37,7 +37,7 @@ def deal(
     for group in order:
         owed += fractions * sizes[group]
         part = (
-            0 if rarest[group] != previous else np.where(room > 0.5, owed, owed - n_images).argmax()
+            0 if cover and rarest[group] != previous else np.where(room > 0.5, owed, owed - n_images).argmax()
         )
         parts[group], previous = part, rarest[group]
         owed[part] -= sizes[group]
@@ -96,7 +96,7 @@ def _complete(
     def divide(source: str, shares: dict[str, float]) -> None:
         rows = parts == source
         if rows.any():
-            drawn = deal(labels[rows], list(shares.values()), groups[rows], seed)
+            drawn = deal(labels[rows], list(shares.values()), groups[rows], seed, cover="train" in shares)
             parts[rows] = np.array(list(shares))[drawn]
 
     given = set(parts)

@@ -28,8 +28,8 @@ class Interval(NamedTuple):
         if np.isnan(self.value):
             return "undefined"
         if np.isnan(self.low):
-            return f"{100 * self.value:.1f}"
-        return f"{100 * self.value:.1f} ({100 * self.low:.1f} to {100 * self.high:.1f})"
+            return f"{100 * self.value:z.1f}"
+        return f"{100 * self.value:z.1f} ({100 * self.low:z.1f} to {100 * self.high:z.1f})"
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ FEATURE_SETS: dict[str, dict[str, Any]] = {
     "dSIFT300": {"step": 6, "bin_sizes": (6,), "n_words": 300},
     "hSIFT300": {"detector": "harris-laplace", "n_words": 300},
     "opponent1500": {
-        "descriptor": "opponent-sift", "step": 8, "bin_sizes": (4, 8), "codebook": "forest",
+        "descriptor": "opponent-sift", "step": 8, "bin_sizes": (4, 8, 12), "codebook": "forest",
         "n_words": 1500, "n_samples": 50_000,
     },
     "dino500": {"descriptor": "dinov2", "n_words": 500},

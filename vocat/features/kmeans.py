@@ -20,7 +20,7 @@ def fit_centres(descriptors: Descriptors, n_words: int, seed: int) -> Descriptor
             "words. Add photographs, or ask for fewer words."
         )
     kmeans = MiniBatchKMeans(
-        n_words, batch_size=2048, max_iter=4, n_init=1, init_size=4 * n_words,
+        n_words, batch_size=2048, max_iter=4, n_init=1, init_size=max(4 * n_words, 1000),
         max_no_improvement=None, compute_labels=False, random_state=seed,
     )  # fmt: skip
     with serial_libraries():

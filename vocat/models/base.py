@@ -94,6 +94,8 @@ class Classifier(ClassifierMixin, Model):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
+        # scikit-learn's test blobs are not counts, so a model of counts need not separate them.
+        tags.classifier_tags.poor_score = not self._signed
         return tags
 
 

@@ -35,13 +35,21 @@ class Captions:
         self.tallies = np.zeros((chain.n_topics, present.shape[1]), np.int32)
         self.by_image = np.zeros_like(chain.by_image)
 
-    def sweep(self, alpha: float) -> None:
-        _resample(
-            self.images, self.labels, self.chain.by_image, self.joint, float(alpha), float(self.beta),
-            self.chain.stream, self.topics, self.tallies, self.by_image,
-        )  # fmt: skip
+    def sweep(self, alpha: float, passes: int = 1) -> Floats:
+        """Resample every label ``passes`` times, and return the mean of the tallies."""
+        sums = np.zeros(self.tallies.shape)
+        for _ in range(passes):
+            self._resample(float(alpha))
+            sums += self.tallies
         n_topics = self.chain.n_topics
         self.chain.priors[:, :n_topics] = alpha + self.by_image[:, :n_topics]
+        return sums / passes
+
+    def _resample(self, alpha: float) -> None:
+        _resample(
+            self.images, self.labels, self.chain.by_image, self.joint, alpha, float(self.beta),
+            self.chain.stream, self.topics, self.tallies, self.by_image,
+        )  # fmt: skip
 
 
 class AnchoredCaptions(Captions):
@@ -55,7 +63,7 @@ class AnchoredCaptions(Captions):
         super().__init__(chain, present & (np.diff(chain.tokens.first_tokens) > 0)[:, None], beta)
         self.anchors = np.full(len(self.images), -1)
 
-    def sweep(self, alpha: float) -> None:
+    def sweep(self, alpha: float, passes: int = 1) -> Floats:
         chain = self.chain
         if len(self.anchors) and self.anchors[0] >= 0:
             tokens, first = np.unique(self.anchors, return_index=True)
@@ -64,11 +72,12 @@ class AnchoredCaptions(Captions):
                 np.add.at(chain.by_image, (images, topics), change)
                 np.add.at(chain.by_word, (words, topics), change)
             chain.topics[tokens] = self.topics[first]
-        _pick(
-            self.images, self.labels, chain.tokens.first_tokens, chain.topics, chain.by_image,
-            float(self.beta), chain.stream, self.topics, self.tallies, self.anchors,
-        )  # fmt: skip
-        chain.priors[:, : chain.n_topics] = alpha
+        mean_tallies = super().sweep(alpha, passes)
+        _pick(self.images, self.topics, chain.tokens.first_tokens, chain.topics, chain.by_image, chain.stream, self.anchors)
+        return mean_tallies
+
+    def _resample(self, alpha: float) -> None:
+        super()._resample(0.0)  # With no prior, a label can only take a topic that a token has.
 
 
 def fit_label_topics(
@@ -99,85 +108,40 @@ def _draw(weights: Floats, stream: Stream) -> int:
     return chosen
 
 
-@inline
-def _row_totals(tallies: Tallies) -> NDArray[np.int64]:
-    totals = np.zeros(len(tallies), np.int64)
-    for topic in range(len(tallies)):
-        for count in tallies[topic]:
-            totals[topic] += count
-    return totals
-
-
-@inline
-def _redraw(
-    i: int,
-    label: int,
-    weights: Floats,
-    beta: float,
-    stream: Stream,
-    topics: NDArray[np.intp],
-    tallies: Tallies,
-    totals: NDArray[np.int64],
-) -> int:
-    """Draw label token i's topic. ``weights`` comes holding the image's half of the equation."""
-    if topics[i] >= 0:
-        tallies[topics[i], label] -= 1
-        totals[topics[i]] -= 1
-    for topic in range(len(tallies)):
-        weights[topic] *= (tallies[topic, label] + beta) / (totals[topic] + tallies.shape[1] * beta)
-    topics[i] = _draw(weights, stream)
-    tallies[topics[i], label] += 1
-    totals[topics[i]] += 1
-    return topics[i]
-
-
 @kernel
 def _resample(
-    images: NDArray[np.intp],
-    labels: NDArray[np.intp],
-    visual: Tallies,
-    joint: bool,
-    alpha: float,
-    beta: float,
-    stream: Stream,
-    topics: NDArray[np.intp],
-    tallies: Tallies,
-    by_image: Tallies,
+    images: NDArray[np.intp], labels: NDArray[np.intp], visual: Tallies, joint: bool, alpha: float,
+    beta: float, stream: Stream, topics: NDArray[np.intp], tallies: Tallies, by_image: Tallies,
 ) -> None:
-    weights, totals = np.empty(len(tallies)), _row_totals(tallies)
+    n_topics, n_labels = tallies.shape
+    weights, totals = np.empty(n_topics), np.full(n_topics, n_labels * beta)
+    for topic in range(n_topics):
+        for count in tallies[topic]:
+            totals[topic] += count
     for i in range(len(images)):
-        image = images[i]
-        if joint and topics[i] >= 0:
-            by_image[image, topics[i]] -= 1
-        for topic in range(len(weights)):
-            weights[topic] = visual[image, topic] + by_image[image, topic] + alpha
-        by_image[image, _redraw(i, labels[i], weights, beta, stream, topics, tallies, totals)] += (
-            joint
-        )
+        image, label = np.uint64(images[i]), np.uint64(labels[i])
+        if topics[i] >= 0:
+            tallies[topics[i], label] -= 1
+            totals[topics[i]] -= 1
+            by_image[image, topics[i]] -= joint
+        for topic in range(n_topics):
+            of_image = visual[image, topic] + by_image[image, topic] + alpha
+            weights[topic] = (tallies[topic, label] + beta) / totals[topic] * of_image
+        topics[i] = _draw(weights, stream)
+        tallies[topics[i], label] += 1
+        totals[topics[i]] += 1
+        by_image[image, topics[i]] += joint
 
 
 @kernel
 def _pick(
-    images: NDArray[np.intp],
-    labels: NDArray[np.intp],
-    first_tokens: NDArray[np.int64],
-    visual_topics: Topics,
-    visual: Tallies,
-    beta: float,
-    stream: Stream,
-    topics: NDArray[np.intp],
-    tallies: Tallies,
-    anchors: NDArray[np.intp],
+    images: NDArray[np.intp], topics: NDArray[np.intp], first_tokens: NDArray[np.int64], visual_topics: Topics,
+    visual: Tallies, stream: Stream, anchors: NDArray[np.intp],
 ) -> None:
-    weights, totals = np.empty(len(tallies)), _row_totals(tallies)
+    """For each label, one of its image's tokens that has its topic, each equally likely."""
     for i in range(len(images)):
-        image = images[i]
-        for topic in range(len(weights)):
-            weights[topic] = visual[image, topic]
-        topic = _redraw(i, labels[i], weights, beta, stream, topics, tallies, totals)
-        skip = min(
-            int(np.float64(uniform(stream)) * visual[image, topic]), visual[image, topic] - 1
-        )
+        image, topic = images[i], topics[i]
+        skip = int(np.float64(uniform(stream)) * visual[image, topic])
         for token in range(first_tokens[image], first_tokens[image + 1]):
             skip -= visual_topics[token] == topic
             if skip < 0:

@@ -168,8 +168,8 @@ class SampledModel(CaptionModel, TopicModel):
         start = self._fit_by_em(counts, EM_START_STEPS, rng) if self.init == "em" else None
         chain = Chain(counts, self.n_topics, self.alpha_, self.beta_, rng, start, self.n_jobs)
         captions = self._captions(chain, present)
-        for _ in range(5):  # Labels begin with no topics, and settle far faster than a sweep runs.
-            captions.sweep(self.alpha_)
+        # Labels are few, so their tallies are noisy and cheap: a short chain resamples them more.
+        passes = int(np.clip(min(400 / self.n_iter, len(chain.topics) / 50 / max(len(captions.images), 1)), 1, 20))
         # Averages over the last sweeps are less noisy than the last state alone.
         n_kept = max(1, self.n_iter // (2 if start else 10))
         word_sums, label_sums, trace = (
@@ -179,7 +179,7 @@ class SampledModel(CaptionModel, TopicModel):
         )
         for sweep in with_progress(range(self.n_iter), "Gibbs sweeps"):
             chain.collapsed_sweep() if self.method == "collapsed" else chain.blocked_sweep()
-            captions.sweep(self.alpha_)
+            label_counts = captions.sweep(self.alpha_, passes)
             by_image = chain.image_counts + captions.by_image[:, : self.n_topics]
             if self.learn_priors:
                 self.alpha_ = likelier_prior(by_image, self.alpha_)
@@ -191,7 +191,7 @@ class SampledModel(CaptionModel, TopicModel):
                 (log_evidence(chain.word_counts, self.beta_), log_evidence(by_image, self.alpha_))
             )
             if sweep >= self.n_iter - n_kept:
-                word_sums, label_sums = word_sums + chain.word_counts, label_sums + captions.tallies
+                word_sums, label_sums = word_sums + chain.word_counts, label_sums + label_counts
         self.components_ = normalised(word_sums / n_kept + self.beta_).astype(np.float32, order="C")
         self.label_topics_ = normalised(label_sums / n_kept + self.caption_beta_)
         self.word_log_likelihood_, self.log_likelihood_ = np.cumsum(trace, axis=1).T.copy()

@@ -218,11 +218,6 @@ class PresenceClassifier(Classifier):
         odds = scores * self.link_[0] + self.link_[1]
         return expit(odds) if self.multilabel_ else softmax(odds, axis=1)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = self.estimator is not None
-        return tags
-
 
 def _odds(estimator: Any, counts: Counts) -> Floats:
     return logit(np.clip(estimator.predict_proba(counts), 1e-9, 1 - 1e-9))

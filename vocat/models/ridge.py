@@ -19,7 +19,7 @@ from vocat.runtime.parallel import chunks, parallel_map, parallel_stream, with_p
 from vocat.runtime.spill import large_array, release
 
 SHARD = 5000  # The largest system that is solved directly.
-_PASSES = 6
+_PASSES = 8
 Groups = NDArray[np.intp]
 
 

@@ -37,28 +37,25 @@ CASES: dict[str, list[tuple[tuple[Any, ...], Any]]] = {
 }  # fmt: skip
 
 
-def check(function: Callable[..., Any]) -> bool:
-    """Try an answer, and say how it went. It never raises, so that the rest of a chapter runs."""
+def check(function: Callable[..., Any], *, must_pass: bool = False) -> None:
+    """Try an answer, and say how it went. A wrong one does not stop the rest of the chapter."""
     check_choice("exercise", function.__name__, CASES)
-    for given, expected in CASES[function.__name__]:
-        call = f"{function.__name__}({', '.join(map(str, given))})"
-        try:
-            answer = function(
-                *(np.array(value) if isinstance(value, list) else value for value in given)
-            )
-            if answer is None or answer is ...:
-                print("Not attempted yet.")
-                return False
-            values = np.asarray(answer, dtype=float)
-        except Exception as error:
-            print(f"Not yet: {call} raised {type(error).__name__}: {error}")
-            return False
-        if values.shape != np.shape(expected) or not np.allclose(
-            values, expected, rtol=0, atol=1e-4
-        ):
-            print(
-                f"Not yet: {call} should give {np.round(expected, 4).tolist()}, not {values.round(4).tolist()}."
-            )
-            return False
-    print("Correct.")
-    return True
+    fault = next(filter(None, (_fault(function, *case) for case in CASES[function.__name__])), None)
+    if fault and must_pass:
+        raise AssertionError(fault)
+    print(fault or "Correct.")
+
+
+def _fault(function: Callable[..., Any], given: tuple[Any, ...], expected: Any) -> str | None:
+    call = f"{function.__name__}({', '.join(map(str, given))})"
+    try:
+        answer = function(*(np.array(value) if isinstance(value, list) else value for value in given))
+        if answer is None or answer is ...:
+            return "Not attempted yet."
+        values = np.asarray(answer, dtype=float)
+    except Exception as error:
+        return f"Not yet: {call} raised {type(error).__name__}: {error}"
+    if values.shape == np.shape(expected) and np.allclose(values, expected, rtol=0, atol=1e-4):
+        return None
+    right, theirs = np.round(expected, 4).tolist(), values.round(4).tolist()
+    return f"Not yet: {call} should give {right}, not {theirs}."

@@ -17,6 +17,8 @@ from vocat.views.widget import address
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vocat.study"), autoescape=True)
 _MATH = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$", re.DOTALL)
 _LINK = re.compile(r"\[([^]]+)\]\(\w+\.ipynb\)")
+# nbconvert escapes raw HTML, so these markers stand in for it until the page is made.
+_FOLD = {"VOCAT-FOLD-START": "<details><summary>Solution</summary>", "VOCAT-FOLD-END": "</details>"}
 _matplotlib = threading.Lock()
 
 
@@ -47,12 +49,12 @@ def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
             )  # A report holds only the chapters that ran.
         folded = "solution" in cell.metadata.get("tags", [])
         cell.metadata.pop("jupyter", None)
-        before, after = (
-            new_raw_cell(text) for text in ("<details><summary>Solution</summary>", "</details>")
-        )
+        before, after = map(new_raw_cell, _FOLD)
         cells += [before, cell, after] if folded else [cell]
     shown.cells = cells
     body, _ = HTMLExporter(template_name="basic").from_notebook_node(shown)
+    for marker, html in _FOLD.items():
+        body = body.replace(marker, html)
     style = HtmlFormatter(nobackground=True).get_style_defs(".highlight")
     return page("page.html", title=title, subtitle=subtitle, body=body, code_style=style)
 
@@ -63,9 +65,12 @@ def _equation(latex: str, on_its_own: bool) -> str:
     from matplotlib.font_manager import FontProperties
 
     latex, picture = " ".join(latex.split()), io.BytesIO()
+    # mathtext has one style, so choose the forms that suit a line of text or a line of their own.
+    drawn = latex.replace(r"\frac", r"\dfrac") if on_its_own else latex.replace(r"\sum", r"\Sigma")
+    drawn = re.sub(r"\\sum_(\w|\{.*?\})", r"\\,\g<0>\\,", drawn)
     with _matplotlib, rc_context({"text.parse_math": True, "savefig.transparent": True}):
         font = FontProperties(size=14.5 if on_its_own else 13, math_fontfamily="cm")
-        depth = mathtext.math_to_image(f"${latex}$", picture, font, format="svg")
+        depth = mathtext.math_to_image(f"${drawn}$", picture, font, format="svg")
     source, alt = address(picture.getvalue(), "svg+xml"), escape(latex).replace("|", "&#124;")
     image = f'<img src="{source}" alt="{alt}" style="vertical-align:-{depth:.1f}pt">'
     return f'<span class="equation">{image}</span>' if on_its_own else image

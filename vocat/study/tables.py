@@ -21,7 +21,7 @@ def for_screen(table: pd.DataFrame, plain: Collection[Any] = ()) -> pd.DataFrame
             if np.isnan(value):
                 return "undefined"
             return (
-                f"{100 * value:.1f}"
+                f"{100 * value:z.1f}"
                 if column not in plain
                 else f"{value:,.0f}"
                 if abs(value) >= 1000

@@ -30,7 +30,18 @@ class FeatureExplorer(Explorer):
         if not self.photos:
             raise InputError("There are no photographs to explore.")
 
-    def figure(
+    def figure(self) -> Any:
+        figure = self.picture()
+        if self.bag is not None:
+            figure.set_figheight(4.7)
+            figure.get_layout_engine().set(rect=(0, 0.33, 1, 0.67))
+            words = np.argsort(-np.bincount(self.index.words))[:: max(1, self.bag.n_words // 6)][1:4]
+            sheet = np.vstack([pictures.mosaic(self.index.patches(int(w), 16), 16, 1) for w in words])
+            heading = f"patches behind the words {', '.join(map(str, words))}"
+            pictures.photo(sheet, heading, ax=figure.add_axes((0.02, 0.04, 0.96, 0.27)))
+        return figure
+
+    def picture(
         self,
         photo: int = 0,
         detector: str | None = None,
@@ -100,7 +111,7 @@ class FeatureExplorer(Explorer):
         value = {name: control.value for name, control in self.controls.items() if name != "word"}
         for name in ("step", "size", "laplace"):
             self.controls[name].disabled = (value["detector"] == "dense") == (name == "laplace")
-        picture = address(rendered(self.figure(**value)), "png")
+        picture = address(rendered(self.picture(**value)), "png")
         self.view.value = captioned(picture, f"{self.n_points} points", 360)
 
     def _show_word(self) -> None:

@@ -34,7 +34,7 @@ def gallery(images: Sequence[ArrayLike], headings: Sequence[str], columns: int =
     rows = max(1, -(-len(images) // columns))
     aspect = min(1.0, max((np.shape(image)[0] / np.shape(image)[1] for image in images), default=1))
     axes = panels(
-        rows, columns, size=(PAGE, rows * (aspect * PAGE / columns + 0.22) + 0.1), squeeze=False
+        rows, columns, size=(PAGE, rows * (aspect * PAGE / columns + 0.22) + 0.3), squeeze=False
     )
     for ax in axes.flat:
         ax.set_axis_off()
@@ -68,8 +68,7 @@ def draw_points(ax: Axes, points: Points, *, circles: bool) -> Axes:
             points[:, 1],
             ".",
             color=HIGHLIGHT,
-            ms=2,
-            mew=0,
+            ms=4, mew=0.3, mec=INK,
             scalex=False,
             scaley=False,
         )
@@ -112,7 +111,7 @@ def descriptor_stars(
         aspect="equal",
         xticks=range(5),
         yticks=range(5),
-        title="its descriptor",
+        title="a patch and its descriptor",
     )
     ax.tick_params(length=0, labelbottom=False, labelleft=False)
     ax.grid(color=GREY)

@@ -1,7 +1,7 @@
 """The topic explorer."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -56,19 +56,16 @@ class TopicExplorer(Explorer):
                 "The classes, counts and photographs must match the model and each other."
             )
         self.usual = self.theta.mean(axis=0) @ self.label_topics + 1e-12
-        self._tokens = lru_cache(8)(self._read_tokens)
-
-    @cached_property
-    def index(self) -> pictures.PatchIndex:
-        return pictures.PatchIndex(self.bag, self.photos)
+        self._tokens = lru_cache(10)(self._read_tokens)
 
     def patches(self, topic: int) -> Pixels:
-        """Examples of the words that most set this topic apart from the others."""
-        phi = self.model.components_
-        telling = np.argsort(-phi[topic] * np.log(phi[topic] / phi.mean(axis=0)))[:12]
-        return pictures.mosaic(
-            [tile for word in telling for tile in self.index.patches(int(word), 3)], 12, 2
-        )
+        """The patches most surely from this topic, in the photographs where it is strongest."""
+        tiles = []
+        for photo in np.argsort(-self.theta[:, topic])[:8]:
+            image, points, shares = self._tokens(int(photo))
+            surest = np.argsort(-shares[:, topic])[:9:3]  # Not neighbours, which would look alike.
+            tiles += [pictures.patch(image, point) for point in points[surest]]
+        return pictures.mosaic(tiles, 12, 2)
 
     def favoured_labels(self, topic: int) -> str:
         lifts = self.label_topics[topic] / self.usual

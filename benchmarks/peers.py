@@ -1,0 +1,60 @@
+"""The peer libraries, each called the way that its documentation recommends."""
+
+import time
+
+import numpy as np
+from sklearn.preprocessing import MinMaxScaler
+
+
+def scaled(train, *others):
+    """Histograms with each column stretched to [-1, 1], as svm-scale does."""
+    parts = [part / part.sum(axis=1, keepdims=True).clip(1) for part in (train, *others)]
+    scaler = MinMaxScaler((-1, 1)).fit(parts[0])
+    return [scaler.transform(part) for part in parts]
+
+
+def libsvm_probabilities(train, labels, test, cost, gamma=None):
+    """Images repeated for each label. The kernel is RBF, or linear if there is no gamma."""
+    from libsvm import svmutil
+    from scipy.sparse import csr_matrix
+
+    rows, classes = np.nonzero(labels)
+    kernel = "-t 0" if gamma is None else f"-t 2 -g {gamma}"
+    model = svmutil.svm_train(classes, csr_matrix(train[rows]), f"{kernel} -c {cost} -b 1 -m 2000 -q")
+    chances = svmutil.svm_predict(np.zeros(len(test)), csr_matrix(test), model, "-b 1 -q")[2]
+    return np.array(chances)[:, np.argsort(model.get_labels())]
+
+
+def documents(counts):
+    words = np.arange(counts.shape[1]).astype(str)
+    return [words.repeat(row).tolist() for row in counts.astype(int)]
+
+
+def tomotopy_lda(counts, n_topics):
+    """A model with its documents loaded, and the priors that ``GMLDA`` has."""
+    import tomotopy
+
+    model = tomotopy.LDAModel(k=n_topics, alpha=50 / n_topics, eta=0.1, seed=0)
+    model.optim_interval = 0
+    for document in documents(counts):
+        model.add_doc(document)
+    model.train(0)
+    return model
+
+
+def tomotopy_phi(model, n_words):
+    phi = np.full((model.k, n_words), 1e-9, np.float32)
+    phi[:, [int(word) for word in model.used_vocabs]] = [model.get_topic_word_dist(k) for k in range(model.k)]
+    return phi
+
+
+def until(step, is_good, patience):
+    """Repeat ``step`` until ``is_good()``: its seconds, the steps, and whether it got there."""
+    spent, steps = 0.0, 0
+    while spent < patience:
+        start = time.perf_counter()
+        step()
+        spent, steps = spent + time.perf_counter() - start, steps + 1
+        if is_good():
+            return spent, steps, True
+    return spent, steps, False

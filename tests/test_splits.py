@@ -1,0 +1,38 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vocat.data.splits import deal, folds
+from vocat.study import scenes as protocol
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 15)), min_size=1, max_size=80), st.integers(0, 9))
+def test_groups_stay_whole_and_the_first_part_sees_every_class(images, seed):
+    classes, groups = np.array(images).T
+    labels = np.eye(5, dtype=bool)[classes]
+    parts = deal(labels, [6, 1.5, 2.5], groups, seed)
+    assert all(len(set(parts[groups == group])) == 1 for group in groups)
+    assert set(classes[parts == 0]) == set(classes)
+
+
+@given(st.integers(0, 99))
+def test_parts_have_the_asked_sizes_and_class_shares(seed):
+    classes = np.random.default_rng(seed).choice(4, 600, p=[0.7, 0.2, 0.07, 0.03])
+    parts = deal(np.eye(4, dtype=bool)[classes], [450, 150], seed=seed)
+    assert np.bincount(parts).tolist() == [450, 150]
+    assert abs(np.bincount(classes[parts == 1]) - np.bincount(classes) / 4).max() <= 2
+
+
+def test_folds_hold_out_each_image_once_and_follow_the_seed(demo):
+    held = [[part for _, part in folds(demo.train.labels, seed=seed)] for seed in (0, 0, 1)]
+    assert sorted(np.concatenate(held[0])) == list(range(len(demo.train)))
+    assert held[0][0].tolist() == held[1][0].tolist() != held[2][0].tolist()
+
+
+def test_monte_carlo_draws_are_balanced_and_share_no_group(scenes):
+    pool = scenes.everything
+    pool.groups[:] = np.arange(len(pool)) // 3
+    draw = protocol.draw(pool, 10, run=1)
+    assert (pool.labels[draw.train].sum(axis=0) == 10).all()
+    groups = [set(pool.groups[rows]) for rows in draw]
+    assert len(set.union(*groups)) == sum(map(len, groups))
