@@ -20,7 +20,9 @@ def libsvm_probabilities(train, labels, test, cost, gamma=None):
 
     rows, classes = np.nonzero(labels)
     kernel = "-t 0" if gamma is None else f"-t 2 -g {gamma}"
-    model = svmutil.svm_train(classes, csr_matrix(train[rows]), f"{kernel} -c {cost} -b 1 -m 2000 -q")
+    model = svmutil.svm_train(
+        classes, csr_matrix(train[rows]), f"{kernel} -c {cost} -b 1 -m 2000 -q"
+    )
     chances = svmutil.svm_predict(np.zeros(len(test)), csr_matrix(test), model, "-b 1 -q")[2]
     return np.array(chances)[:, np.argsort(model.get_labels())]
 
@@ -44,7 +46,9 @@ def tomotopy_lda(counts, n_topics):
 
 def tomotopy_phi(model, n_words):
     phi = np.full((model.k, n_words), 1e-9, np.float32)
-    phi[:, [int(word) for word in model.used_vocabs]] = [model.get_topic_word_dist(k) for k in range(model.k)]
+    phi[:, [int(word) for word in model.used_vocabs]] = [
+        model.get_topic_word_dist(k) for k in range(model.k)
+    ]
     return phi
 
 

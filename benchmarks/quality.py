@@ -10,7 +10,9 @@ def repeatability(detect, images, angle, zoom, gain=1):
     for image in images:
         height, width = image.shape
         move = cv2.getRotationMatrix2D((width // 2, height // 2), angle, zoom)
-        moved = cv2.warpAffine(image, move, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+        moved = cv2.warpAffine(
+            image, move, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+        )
         before, after = detect(image), detect(gain * moved + np.float32(gain - 1))
         places, scales = before[:, :2] @ move[:, :2].T + move[:, 2], zoom * before[:, 2:]
         visible = ((places > 8) & (places < (width - 8, height - 8))).all(axis=1)

@@ -129,7 +129,8 @@ ax = plots.class_bars(
 )
 chapter.show(ax)
 chapter.say(
-    f"Its mean accuracy is {counts.macro('accuracy'):.0%}, and its mean recall is {counts.macro('recall'):.0%}."
+    f"Its mean accuracy is {counts.macro('accuracy'):.0%}, and "
+    f"its mean recall is {counts.macro('recall'):.0%}."
 )
 
 # %% [markdown]

@@ -60,7 +60,8 @@ chance = np.nanmean(chance_aps(data.val.indicator))
 # round it, the **margin**, because new points that land a little off are then still on the right
 # side. Only the ringed points, the **support vectors**, hold the street in place.
 #
-# Real classes overlap, so points may stand in the street, at a price $C$. A low price buys a wide street.
+# Real classes overlap, so points may stand in the street, at a price $C$. A low price buys a wide
+# street.
 
 # %%
 points, sides = make_blobs(60, centers=[(0, 0), (2.4, 2)], cluster_std=0.85, random_state=4)
@@ -169,7 +170,8 @@ chapter.table(table.rename_axis("combination"), "Table 4.1", "table4-1", plain=[
 # %% [markdown]
 # ## Three variations
 #
-# - The thesis's $\gamma$ only suits features whose columns are each stretched to $[-1, 1]$. It does not
+# - The thesis's $\gamma$ only suits features whose columns are each stretched to $[-1, 1]$. It does
+# not
 #   mention this step. What happens without it?
 # - The **chi-squared** kernel uses the distance $\sum_w (x_w - x'_w)^2 / (x_w + x'_w)$, so a
 #   difference in a rare word counts for more than the same difference in a common one.
@@ -211,7 +213,8 @@ probabilities = cached(svm.predict_proba, counts.test)
 chapter.record(counts.name, {"svm": probabilities}, {"svm": threshold})
 score = vocat.mean_average_precision(data.test.indicator, probabilities)
 chapter.say(
-    f"With C = {svm.C} and gamma = {svm.gamma:.3g}, test mean AP is {100 * score:.1f} (11-point rule)."
+    f"With C = {svm.C} and gamma = {svm.gamma:.3g}, test "
+    f"mean AP is {100 * score:.1f} (11-point rule)."
 )
 
 # %% [markdown]

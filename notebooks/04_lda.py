@@ -107,7 +107,8 @@ chapter.show(diagrams.plate(), toy=True)
 # easy: it probably belongs to a topic that often uses this word, and that is common in this
 # picture. With $n$ counting all the *other* words, and $V$ words in the vocabulary,
 #
-# $$p(z = k) \propto \frac{n_{k, \mathrm{word}} + \beta}{n_k + V \beta} \, (n_{\mathrm{picture}, k} + \alpha)$$
+# $$p(z = k) \propto \frac{n_{k, \mathrm{word}} + \beta}{n_k + V \beta} \, (n_{\mathrm{picture}, k}
+# + \alpha)$$
 #
 # This is the thesis's equation 5.13. **Gibbs sampling** starts with random topics and redraws each
 # word's from this formula in turn. One pass over all the words is a *sweep*.
@@ -211,8 +212,10 @@ chapter.show(axes, "burn_in", "Burn-in, with 35 topics")
 trace = models[-2].log_likelihood_
 climbed = (trace[14] - trace[0]) / (max(trace[-1], models[-1].log_likelihood_[-1]) - trace[0])
 chapter.say(
-    f"After 15 sweeps from a random start the likelihood has made {climbed:.0%} of its climb, so the "
-    f"chain {'has' if climbed > 0.95 else 'has not'} burnt in. Mean AP is {100 * maps[1]:.1f} then, and "
+    "After 15 sweeps from a random start the likelihood "
+    f"has made {climbed:.0%} of its climb, so the "
+    f"chain {'has' if climbed > 0.95 else 'has not'} burnt "
+    f"in. Mean AP is {100 * maps[1]:.1f} then, and "
     f"{100 * maps[3]:.1f} after 150, so the weaker claim that 15 are enough for the score "
     f"{'holds' if maps[3] - maps[1] < 0.02 else 'does not hold'} to within 2 points.",
     finding=True,
@@ -285,8 +288,10 @@ probabilities = cached(lda.predict_proba, counts.test)
 chapter.record(counts.name, {"lda": probabilities}, {"lda": threshold})
 score = vocat.mean_average_precision(data.test.indicator, probabilities)
 chapter.say(
-    f"Test mean AP is {100 * score:.1f} (11-point rule). Held-out perplexity is {lda.perplexity(counts.val):.0f}: "
-    f"the model is as unsure of a new word as if it chose evenly among that many of the {counts.train.shape[1]}."
+    f"Test mean AP is {100 * score:.1f} (11-point rule). Held-out "
+    f"perplexity is {lda.perplexity(counts.val):.0f}: "
+    "the model is as unsure of a new word as if it chose evenly "
+    f"among that many of the {counts.train.shape[1]}."
 )
 
 # %% [markdown]

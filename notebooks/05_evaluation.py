@@ -130,7 +130,8 @@ example = data.test.labels[rows, commonest].tolist(), scores[first]["svm"][rows,
 assert abs(plain_ap(*example) - vocat.average_precision(*example)) < 1e-12
 ratio = seconds(lambda: plain_ap(*example)) / seconds(lambda: vocat.average_precision(*example))
 chapter.say(
-    f"Both give {plain_ap(*example):.4f}. The package sorts once instead of recounting at each threshold, "
+    f"Both give {plain_ap(*example):.4f}. The package sorts "
+    "once instead of recounting at each threshold, "
     f"and is {ratio:,.0f} times as fast here."
 )
 

@@ -92,8 +92,10 @@ counts = {size: scenes.counts_for(pool, draws[size], bag) for size in sizes}
 small, large = sizes[0], sizes[-1]
 one = draws[large][0]
 chapter.say(
-    f"{n_runs} runs at each of {', '.join(map(str, sizes))} training pictures a class. At {large}, a run "
-    f"trains on {len(one.train):,}, tunes its SVM on {len(one.tune):,} and tests on {len(one.test):,}."
+    f"{n_runs} runs at each of {', '.join(map(str, sizes))} "
+    f"training pictures a class. At {large}, a run "
+    f"trains on {len(one.train):,}, tunes its SVM on "
+    f"{len(one.tune):,} and tests on {len(one.test):,}."
 )
 
 # %% [markdown]
@@ -101,7 +103,8 @@ chapter.say(
 #
 # Probabilistic latent semantic analysis is chapter 4's LDA without the priors:
 #
-# $$p(\mathrm{word} \mid \mathrm{picture}) = \sum_k \theta_{\mathrm{picture}, k} \, \phi_{k, \mathrm{word}}$$
+# $$p(\mathrm{word} \mid \mathrm{picture}) = \sum_k \theta_{\mathrm{picture}, k} \, \phi_{k,
+# \mathrm{word}}$$
 #
 # **EM** fits it by repeating two steps. First, share each word's count among the topics in
 # proportion to $\theta \phi$. Then set $\theta$ and $\phi$ to the shares that they received. For a
@@ -318,7 +321,8 @@ chapter.table(scenes.verdicts(claims), f"Two more claims, over {few} runs", "cla
 # **LDA in place of pLSA** adds priors, which is the other cure for overfitting.
 #
 # A **spatial pyramid** restores some of the layout that a bag forgets: sky is above, road below.
-# We count words in the whole picture, in its quarters and in four horizontal bands, and fold each region in as if it were a picture.
+# We count words in the whole picture, in its quarters and in four horizontal bands, and fold each
+# region in as if it were a picture.
 # A small region is often filled by one texture, whose words then come in a burst. So we also try
 # the square roots of the counts.
 
@@ -332,7 +336,9 @@ extensions = {
     "r-pLSA with a pyramid": scenes.run_method(ensemble(), by_region, pool, some, scenes.PYRAMID)[
         "rate"
     ],
-    "r-pLSA with a pyramid, on root counts": scenes.run_method(ensemble(), rooted, pool, some, scenes.PYRAMID)["rate"],
+    "r-pLSA with a pyramid, on root counts": scenes.run_method(
+        ensemble(), rooted, pool, some, scenes.PYRAMID
+    )["rate"],
     "BoF with a pyramid": scenes.run_method(None, by_region, pool, some)["rate"],
 }
 rows = {
@@ -367,7 +373,8 @@ bought = {"r-plsa": {times["measured"][m]: by_size[m] for m in by_size}}
 plots.sweep(bought, xlabel="seconds on one thread", ylabel="recognition rate (%)", ax=axes[1])
 chapter.show(plots.note_chance(axes[1], 1 / n_classes), "cost", "Cost, and what it buys")
 chapter.say(
-    f"Twenty models take {times['measured'][20]:.2f} s. Equation 5 gives {times['equation 5'][20]:.2f} s, "
+    f"Twenty models take {times['measured'][20]:.2f} s. Equation "
+    f"5 gives {times['equation 5'][20]:.2f} s, "
     f"and twenty single fits would take {times['M single fits'][20]:.2f} s.",
     finding=True,
 )

@@ -93,7 +93,8 @@ compare(variants, "Variants of GM-LDA, with 35 topics (%)", "variants")
 
 learned = cached(vocat.GMLDA(learn_priors=True).fit, counts.train, y)
 chapter.say(
-    f"The learned priors are alpha = {learned.alpha_:.2f}, beta = {learned.beta_:.2f} for visual words and "
+    f"The learned priors are alpha = {learned.alpha_:.2f}, beta "
+    f"= {learned.beta_:.2f} for visual words and "
     f"{learned.caption_beta_:.2f} for labels. They started at {50 / 35:.2f}, 0.1 and 0.1.",
     finding=True,
 )
@@ -130,7 +131,8 @@ chapter.show(axes, "evidence", "Two estimates of the evidence")
     [max(c, key=c.get) for c in curves.values()] for curves in (on_bars, on_data)
 )
 chapter.say(
-    f"On the bars the particle filter picks K = {bars_sound} and the harmonic mean {bars_harmonic}. On "
+    f"On the bars the particle filter picks K = {bars_sound} "
+    f"and the harmonic mean {bars_harmonic}. On "
     f"{counts.name} they pick {sound} and {harmonic}, where the largest tried is 200.",
     finding=True,
 )
@@ -230,7 +232,8 @@ chapter.show(
     "Unsupervised discovery",
 )
 chapter.say(
-    f"{rate:.0%} of a class's pictures land in its own topic, on average. Shuffled labels get {shuffled:.0%}.",
+    f"{rate:.0%} of a class's pictures land in its own topic, "
+    f"on average. Shuffled labels get {shuffled:.0%}.",
     finding=True,
 )
 
@@ -260,8 +263,10 @@ suspects = {
 }
 found = list(compare(suspects, "Where the score goes (%)", "suspects").values())
 chapter.say(
-    f"With the same 35 topics, replacing the formula by an SVM changes mean AP by {100 * (found[1] - found[0]):+.1f} "
-    f"points. Giving that SVM all the words instead changes it by a further {100 * (found[5] - found[1]):+.1f}.",
+    "With the same 35 topics, replacing the formula by an SVM changes "
+    f"mean AP by {100 * (found[1] - found[0]):+.1f} "
+    "points. Giving that SVM all the words instead changes it "
+    f"by a further {100 * (found[5] - found[1]):+.1f}.",
     finding=True,
 )
 

@@ -212,8 +212,10 @@ explorer = None
 if with_network:
     sift, dino = grid.values()
     chapter.say(
-        f"From GM-LDA on SIFT words, the chi-squared SVM changes mean AP by {100 * (sift['chi-squared SVM'] - sift['GM-LDA']):+.1f} "
-        f"points. DINOv2's words, with the same GM-LDA, change it by {100 * (dino['GM-LDA'] - sift['GM-LDA']):+.1f}.",
+        "From GM-LDA on SIFT words, the chi-squared SVM changes mean AP by "
+        f"{100 * (sift['chi-squared SVM'] - sift['GM-LDA']):+.1f} "
+        "points. DINOv2's words, with the same GM-LDA, change it by "
+        f"{100 * (dino['GM-LDA'] - sift['GM-LDA']):+.1f}.",
         finding=True,
     )
     lda = cached(vocat.GMLDA().fit, words[0], data.train.target)

@@ -57,7 +57,9 @@ def class_folders(scenes, tmp_path_factory):
     root = tmp_path_factory.mktemp("photos")
     for name in ("city", "coast", "forest"):
         (root / name).mkdir()
-        for path in scenes.train.take(scenes.train.labels[:, scenes.classes.index(name)]).paths[:16]:
+        for path in scenes.train.take(scenes.train.labels[:, scenes.classes.index(name)]).paths[
+            :16
+        ]:
             shutil.copy(path, root / name)
     return root
 
@@ -80,7 +82,9 @@ def require():
 
     def check(present, what):
         if not present:
-            (pytest.fail if os.environ.get("VOCAT_TEST_EVERYTHING") else pytest.skip)(f"needs {what}")
+            (pytest.fail if os.environ.get("VOCAT_TEST_EVERYTHING") else pytest.skip)(
+                f"needs {what}"
+            )
 
     return check
 

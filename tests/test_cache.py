@@ -18,7 +18,11 @@ from vocat.runtime.cache import digest, remember
 leaves = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 trees = st.recursive(
     leaves | arrays(st.sampled_from(["f4", "i8", "?"]), (2, 3), elements=st.booleans()),
-    lambda inner: st.lists(inner, max_size=3) | st.tuples(inner) | st.dictionaries(st.text() | st.integers(), inner, max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.tuples(inner)
+        | st.dictionaries(st.text() | st.integers(), inner, max_size=3)
+    ),
     max_leaves=6,
 )
 
@@ -53,7 +57,19 @@ def test_keys_follow_contents_and_parameters_but_not_paths_or_threads(demo, tmp_
     copy = shutil.copy(demo.train.paths[0], tmp_path / "other name.jpg")
     assert digest([copy]) == digest(demo.train.paths[:1])
     assert digest(vocat.PLSA(n_jobs=1).fit) == digest(vocat.PLSA().fit)
-    different = [vocat.PLSA().fit, vocat.PLSA(n_topics=3).fit, vocat.PLSA().transform, 1, "1", 1.0, [[1], 2], [[1, 2]], np.eye(2), np.eye(2).ravel(), np.eye(2)[::-1]]
+    different = [
+        vocat.PLSA().fit,
+        vocat.PLSA(n_topics=3).fit,
+        vocat.PLSA().transform,
+        1,
+        "1",
+        1.0,
+        [[1], 2],
+        [[1, 2]],
+        np.eye(2),
+        np.eye(2).ravel(),
+        np.eye(2)[::-1],
+    ]
     assert len(set(map(digest, different))) == len(different)
 
 
@@ -62,7 +78,9 @@ def test_functions_whose_code_cannot_be_tracked_are_refused():
         vocat.cached(lambda: 1)
 
 
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:900] + b"\1" + b[901:]])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:900] + b"\1" + b[901:]]
+)
 def test_a_damaged_entry_is_computed_again(empty_cache, damage):
     remember("key", lambda: np.zeros(500))
     entry = empty_cache / "stages" / "key.zip"
@@ -84,7 +102,9 @@ def test_a_full_disk_keeps_the_result_and_leaves_no_entry(empty_cache, monkeypat
 
 def test_writers_of_one_entry_never_see_half_of_it(empty_cache):
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda n: remember(f"k{n % 3}", lambda: np.arange(300_000)), range(48)))
+        results = list(
+            pool.map(lambda n: remember(f"k{n % 3}", lambda: np.arange(300_000)), range(48))
+        )
     assert all((result == np.arange(300_000)).all() for result in results)
 
 

@@ -18,7 +18,9 @@ from vocat.data import downloads
 def served(class_folders, tmp_path, empty_cache, monkeypatch):
     """An archive on a loopback server, as (address, path)."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    archive = Path(shutil.make_archive(tmp_path / "photos", "tar", class_folders.parent, class_folders.name))
+    archive = Path(
+        shutil.make_archive(tmp_path / "photos", "tar", class_folders.parent, class_folders.name)
+    )
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -28,16 +30,20 @@ def served(class_folders, tmp_path, empty_cache, monkeypatch):
 
 def test_a_download_is_checked_unpacked_and_kept(served, monkeypatch):
     address, archive = served
-    monkeypatch.setitem(downloads.DOWNLOADS, "voc2008", {address: hashlib.md5(archive.read_bytes()).hexdigest()})
+    monkeypatch.setitem(
+        downloads.DOWNLOADS, "voc2008", {address: hashlib.md5(archive.read_bytes()).hexdigest()}
+    )
     assert len(vocat.load_dataset("voc2008").everything) == 48
     archive.unlink()
     assert vocat.load_dataset("VOC2008").classes == ["city", "coast", "forest"]
 
 
 @pytest.mark.parametrize("suffix", ["", ".missing"])
-def test_a_wrong_checksum_or_dead_link_says_how_to_pass_an_archive(served, empty_cache, monkeypatch, suffix):
+def test_a_wrong_checksum_or_dead_link_says_how_to_pass_an_archive(
+    served, empty_cache, monkeypatch, suffix
+):
     monkeypatch.setitem(downloads.DOWNLOADS, "voc2008", {served[0] + suffix: "0" * 32})
-    with pytest.raises(vocat.InputError, match="--dataset path/to/photos.tar"):
+    with pytest.raises(vocat.InputError, match=r"--dataset path/to/photos.tar"):
         vocat.load_dataset("voc2008")
     assert not [path for path in empty_cache.rglob("*") if path.is_file()]
 
@@ -57,7 +63,17 @@ def test_a_local_archive_reads_like_its_folder(class_folders, tmp_path, empty_ca
         vocat.load_dataset(archive)
 
 
-@pytest.mark.parametrize("name", ["../escape.jpg", "a/../../escape.jpg", "..\\escape.jpg", "ROOT/escape.jpg", "/ROOT/escape.jpg", "link"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "../escape.jpg",
+        "a/../../escape.jpg",
+        "..\\escape.jpg",
+        "ROOT/escape.jpg",
+        "/ROOT/escape.jpg",
+        "link",
+    ],
+)
 @pytest.mark.parametrize("kind", ["tar", "zip"])
 def test_archives_cannot_write_outside_their_folder(tmp_path, name, kind):
     archive, name = tmp_path / f"bad.{kind}", name.replace("ROOT", tmp_path.as_posix())
@@ -68,7 +84,9 @@ def test_archives_cannot_write_outside_their_folder(tmp_path, name, kind):
             file.writestr(member, "..")
     else:
         member = tarfile.TarInfo(name)
-        member.type, member.linkname = (tarfile.SYMTYPE, "..") if name == "link" else (tarfile.REGTYPE, "")
+        member.type, member.linkname = (
+            (tarfile.SYMTYPE, "..") if name == "link" else (tarfile.REGTYPE, "")
+        )
         with tarfile.open(archive, "w") as file:
             file.addfile(member, io.BytesIO())
     (tmp_path / "inside").mkdir()

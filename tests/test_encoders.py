@@ -25,7 +25,9 @@ SMALL = {"n_words": 30, "n_samples": 3000}
 
 
 def small_fisher(**changes):
-    return vocat.FisherVectors(step=8, bin_sizes=(4,), n_components=10, n_gaussians=5, n_samples=3000, **changes)
+    return vocat.FisherVectors(
+        step=8, bin_sizes=(4,), n_components=10, n_gaussians=5, n_samples=3000, **changes
+    )
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,9 @@ def test_nearest_words_are_nearest(n_points, n_words, length):
     rng = np.random.default_rng(n_points)
     points, centres = (rng.normal(size=(n, length)).astype("f4") for n in (n_points, n_words))
     distances = cdist(points, centres, "sqeuclidean")
-    np.testing.assert_allclose(distances[range(n_points), nearest_words(points, centres)], distances.min(axis=1), atol=1e-4)
+    np.testing.assert_allclose(
+        distances[range(n_points), nearest_words(points, centres)], distances.min(axis=1), atol=1e-4
+    )
 
 
 def test_forest_leaves_are_scikit_learns(rng):
@@ -46,15 +50,26 @@ def test_forest_leaves_are_scikit_learns(rng):
     words = forest.leaf_words(points, forest.fit_forest(points, labels, 31, 2, 7, None), 2)
     assert set(words.ravel()) == set(range(31))
     for tree, column in enumerate(words.T):
-        twin = ExtraTreeClassifier(criterion="entropy", max_leaf_nodes=15 + tree, random_state=7 + tree)
-        assert len(set(zip(column, twin.fit(points, labels).apply(points)))) == len(set(column)) == 15 + tree
+        twin = ExtraTreeClassifier(
+            criterion="entropy", max_leaf_nodes=15 + tree, random_state=7 + tree
+        )
+        assert (
+            len(set(zip(column, twin.fit(points, labels).apply(points))))
+            == len(set(column))
+            == 15 + tree
+        )
 
 
 @pytest.mark.parametrize("name", [*THESIS_SETS, "opponent1500"])
 def test_counts_are_the_words_whatever_the_threads_or_the_input_form(demo, photos, name):
-    one, two = (vocat.BagOfWords.named(name, **SMALL, n_jobs=n).fit(photos, demo.train.target[:12]) for n in (1, 2))
+    one, two = (
+        vocat.BagOfWords.named(name, **SMALL, n_jobs=n).fit(photos, demo.train.target[:12])
+        for n in (1, 2)
+    )
     counts = one.transform(photos)
-    np.testing.assert_array_equal(counts, two.transform([vocat.read_image(path) for path in photos]))
+    np.testing.assert_array_equal(
+        counts, two.transform([vocat.read_image(path) for path in photos])
+    )
     np.testing.assert_array_equal(counts[3], np.bincount(one.words(photos[3])[1], minlength=30))
     np.testing.assert_array_equal(counts, count_with_each([two, one], photos)[1])
 
@@ -67,34 +82,53 @@ def test_pyramid_regions_count_their_own_words(photos):
         np.testing.assert_array_equal(regions[region], np.bincount(words[inside], minlength=30))
 
 
-@pytest.mark.parametrize("augment, change, same", [("mirror", np.fliplr, True), ("flips", np.flipud, True), ("turns", np.rot90, True), ("half-mirror", np.fliplr, False), ("flips", np.rot90, False)])
+@pytest.mark.parametrize(
+    "augment, change, same",
+    [
+        ("mirror", np.fliplr, True),
+        ("flips", np.flipud, True),
+        ("turns", np.rot90, True),
+        ("half-mirror", np.fliplr, False),
+        ("flips", np.rot90, False),
+    ],
+)
 def test_augmentation_gives_exactly_its_own_invariance(photos, augment, change, same):
     image = vocat.read_image(photos[0])
-    counts = vocat.BagOfWords(**SMALL, augment=augment).fit(photos).transform([image, change(image)])
+    counts = (
+        vocat.BagOfWords(**SMALL, augment=augment).fit(photos).transform([image, change(image)])
+    )
     assert (counts[0] == counts[1]).all() == same
 
 
 def test_a_window_removes_the_same_place_from_every_view(photos):
-    bag, image = vocat.BagOfWords(**SMALL, augment="turns").fit(photos), np.zeros((120, 200, 3), "f4")
+    bag, image = (
+        vocat.BagOfWords(**SMALL, augment="turns").fit(photos),
+        np.zeros((120, 200, 3), "f4"),
+    )
     image[20:40, 130:170] = np.random.default_rng(0).random((20, 40, 3))
     (left,) = bag.encode_without(image, np.array([[105, 0, 200, 65]]))
     assert np.count_nonzero(left) == 1 < np.count_nonzero(bag.encode(image))
 
 
-@pytest.mark.parametrize("encoder", [vocat.BagOfWords(**SMALL), vocat.BagOfWords.named("hSIFT300", **SMALL), small_fisher()])
+@pytest.mark.parametrize(
+    "encoder",
+    [vocat.BagOfWords(**SMALL), vocat.BagOfWords.named("hSIFT300", **SMALL), small_fisher()],
+)
 def test_featureless_images_keep_their_rows_and_are_named(photos, tmp_path, rng, encoder):
     shapes = {"dot": (1, 1), "thin": (3, 400), "flat": (80, 80)}
     for name, shape in shapes.items():
-        Image.fromarray(rng.integers(1 if name == "flat" else 256, size=shape, dtype=np.uint8)).save(tmp_path / f"{name}.png")
+        Image.fromarray(
+            rng.integers(1 if name == "flat" else 256, size=shape, dtype=np.uint8)
+        ).save(tmp_path / f"{name}.png")
     paths = [*photos, *(tmp_path / f"{name}.png" for name in shapes)]
-    with pytest.warns(FeaturelessImageWarning, match="(?s)dot.*thin.*flat"):
+    with pytest.warns(FeaturelessImageWarning, match=r"(?s)dot.*thin.*flat"):
         rows = encoder.fit_transform(paths)
     assert rows.any(axis=1).tolist() == [True] * 12 + [False] * 3
 
 
 def test_every_unreadable_file_is_named(photos, tmp_path):
     bad = [shutil.copy(__file__, tmp_path / f"bad{n}.jpg") for n in range(2)]
-    with pytest.raises(vocat.InputError, match="(?s)2 of.*bad0.*bad1"):
+    with pytest.raises(vocat.InputError, match=r"(?s)2 of.*bad0.*bad1"):
         vocat.BagOfWords(**SMALL).fit([bad[0], *photos, bad[1]])
 
 
@@ -121,8 +155,12 @@ def our_fisher(mixture, points):
 def test_fisher_vector_matches_its_formula(mixture_and_points):
     (priors, means, variances), points = mixture_and_points
     offsets = (points[:, None].astype(float) - means) / np.sqrt(variances)
-    shares = softmax((norm.logpdf(offsets) - np.log(variances) / 2).sum(axis=2) + np.log(priors), axis=1) / np.sqrt(priors)
-    vector = np.ravel([np.einsum("nk,nkd->kd", shares, part) for part in (offsets, (offsets**2 - 1) / 2**0.5)])
+    shares = softmax(
+        (norm.logpdf(offsets) - np.log(variances) / 2).sum(axis=2) + np.log(priors), axis=1
+    ) / np.sqrt(priors)
+    vector = np.ravel(
+        [np.einsum("nk,nkd->kd", shares, part) for part in (offsets, (offsets**2 - 1) / 2**0.5)]
+    )
     vector = np.sign(vector) * np.sqrt(abs(vector) / abs(vector).sum())
     assert our_fisher(*mixture_and_points) @ vector > 0.9999
 
@@ -135,7 +173,10 @@ def test_fisher_vector_agrees_with_vlfeat(mixture_and_points, require):
 
 def test_mixture_recovers_known_gaussians(rng):
     members = rng.choice(3, 20_000, p=[0.2, 0.3, 0.5])
-    means, deviations = np.array([[-4, 0], [0, 3], [4, 0]]), np.array([[1, 0.5], [0.7, 1], [0.4, 1.2]])
+    means, deviations = (
+        np.array([[-4, 0], [0, 3], [4, 0]]),
+        np.array([[1, 0.5], [0.7, 1], [0.4, 1.2]]),
+    )
     fitted = fit_mixture(rng.normal(means[members], deviations[members]).astype("f4"), 3, 0, None)
     order = fitted.means[:, 0].argsort()
     for found, true in zip(fitted, ([0.2, 0.3, 0.5], means, deviations**2)):
@@ -143,7 +184,9 @@ def test_mixture_recovers_known_gaussians(rng):
 
 
 def test_fisher_vectors_have_unit_length_and_repeat_across_threads(photos):
-    one, two = (small_fisher(pyramid=((1, 1), (3, 1)), n_jobs=n).fit_transform(photos) for n in (1, 2))
+    one, two = (
+        small_fisher(pyramid=((1, 1), (3, 1)), n_jobs=n).fit_transform(photos) for n in (1, 2)
+    )
     np.testing.assert_array_equal(one, two)
     np.testing.assert_allclose(np.linalg.norm(one, axis=1), 1, atol=1e-4)
 

@@ -17,7 +17,11 @@ def picture(demo):
 
 def assert_shows(path, picture, tolerance=0.025):
     image, expected = vocat.read_image(path), np.asarray(picture.convert("RGB")) / 255
-    assert (image.dtype, image.shape, image_size(path)) == (np.float32, expected.shape, picture.size)
+    assert (image.dtype, image.shape, image_size(path)) == (
+        np.float32,
+        expected.shape,
+        picture.size,
+    )
     assert abs(image - expected).mean() < tolerance
 
 
@@ -36,7 +40,10 @@ def test_formats_and_modes_give_the_same_picture(picture, tmp_path, name, mode):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("name, mode", [("a.jpg", "RGB"), ("a.png", "RGB"), ("a.png", "RGBA"), ("a.webp", "RGB"), ("a.tif", "RGB")])
+@pytest.mark.parametrize(
+    "name, mode",
+    [("a.jpg", "RGB"), ("a.png", "RGB"), ("a.png", "RGBA"), ("a.webp", "RGB"), ("a.tif", "RGB")],
+)
 def test_exif_rotation_is_undone(picture, tmp_path, orientation, name, mode):
     exif = Image.Exif()
     exif[274] = orientation
@@ -54,7 +61,9 @@ def test_deep_images_keep_their_precision(tmp_path, rng, suffix, white, shape):
     np.testing.assert_allclose(vocat.read_image(tmp_path / f"a{suffix}"), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name, mode", [("a.png", "RGBA"), ("a.png", "LA"), ("a.webp", "RGBA"), ("a.tif", "RGBA")])
+@pytest.mark.parametrize(
+    "name, mode", [("a.png", "RGBA"), ("a.png", "LA"), ("a.webp", "RGBA"), ("a.tif", "RGBA")]
+)
 def test_colours_hidden_under_transparency_do_not_show(picture, tmp_path, name, mode):
     picture.putalpha(0)
     picture.convert(mode).save(tmp_path / name)
@@ -63,7 +72,9 @@ def test_colours_hidden_under_transparency_do_not_show(picture, tmp_path, name, 
 
 def test_large_photographs_shrink_to_the_working_size(picture, tmp_path):
     picture.resize((3000, 2000), Image.Resampling.NEAREST).save(tmp_path / "large.jpg")
-    assert abs(vocat.read_image(tmp_path / "large.jpg", 60) - np.asarray(picture) / 255).mean() < 0.01
+    assert (
+        abs(vocat.read_image(tmp_path / "large.jpg", 60) - np.asarray(picture) / 255).mean() < 0.01
+    )
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".bmp"])
@@ -100,7 +111,15 @@ def test_the_pixel_limit_is_enforced_from_the_header(tmp_path, side):
 
 def test_pictures_that_cannot_be_read_rightly_are_listed_then_named(picture, tmp_path):
     picture.save(tmp_path / "stack.tif", save_all=True, append_images=[picture])
-    for name in ("phone.HEIC", ".DS_Store", "Thumbs.db", "._a.jpg", "__MACOSX/a.jpg", ".ipynb_checkpoints/a.jpg", "README"):
+    for name in (
+        "phone.HEIC",
+        ".DS_Store",
+        "Thumbs.db",
+        "._a.jpg",
+        "__MACOSX/a.jpg",
+        ".ipynb_checkpoints/a.jpg",
+        "README",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(b"\0\0\0\x18ftypheic")
     assert [path.name for path in find_files(tmp_path)] == ["phone.HEIC", "stack.tif"]
@@ -111,4 +130,6 @@ def test_pictures_that_cannot_be_read_rightly_are_listed_then_named(picture, tmp
 
 def test_grey_is_luma(rng):
     pixels = rng.integers(256, size=(5, 6, 3), dtype=np.uint8)
-    np.testing.assert_allclose(vocat.to_grey(pixels), pixels @ [0.299, 0.587, 0.114] / 255, atol=1e-6)
+    np.testing.assert_allclose(
+        vocat.to_grey(pixels), pixels @ [0.299, 0.587, 0.114] / 255, atol=1e-6
+    )

@@ -16,28 +16,57 @@ def twin(vectors, labels, rows, penalty):
     """scikit-learn's ridge on some rows, with the same constant feature and centring."""
     variance = vectors.var(axis=0).sum()
     design, priors = np.c_[vectors, np.full(len(vectors), variance**0.5)], labels.mean(axis=0)
-    return Ridge(penalty * variance, fit_intercept=False).fit(design[rows], labels[rows] - priors).predict(design) + priors
+    return (
+        Ridge(penalty * variance, fit_intercept=False)
+        .fit(design[rows], labels[rows] - priors)
+        .predict(design)
+        + priors
+    )
 
 
 @pytest.mark.parametrize("shard, length", [(5000, 200), (30, 10)], ids=["dual", "primal"])
 def test_scores_and_held_out_scores_equal_real_refits(rng, monkeypatch, shard, length):
     monkeypatch.setattr(ridge, "SHARD", shard)
-    (vectors, labels), groups = problem(rng, 60, length), np.r_[np.arange(40) // 4, 10 + np.arange(20)]
+    (vectors, labels), groups = (
+        problem(rng, 60, length),
+        np.r_[np.arange(40) // 4, 10 + np.arange(20)],
+    )
     solution = ridge.solve_linear(vectors, labels, groups, [0.3], 0, None)
-    np.testing.assert_allclose(vectors @ solution.weights + solution.intercepts, twin(vectors, labels, groups >= 0, 0.3), atol=1e-3)
+    np.testing.assert_allclose(
+        vectors @ solution.weights + solution.intercepts,
+        twin(vectors, labels, groups >= 0, 0.3),
+        atol=1e-3,
+    )
     for group in (0, 7, 25):
         rows = groups == group
-        np.testing.assert_allclose(solution.held_out[rows], twin(vectors, labels, ~rows, 0.3)[rows], atol=1e-3)
+        np.testing.assert_allclose(
+            solution.held_out[rows], twin(vectors, labels, ~rows, 0.3)[rows], atol=1e-3
+        )
 
 
 def test_shards_converge_to_the_exact_solution(rng, monkeypatch):
     monkeypatch.setattr(ridge, "SHARD", 100)
     vectors, labels = problem(rng, 400, 1500)
     solution = ridge.solve_linear(vectors, labels, np.arange(400), [1.0], 0, None)
-    assert abs(vectors @ solution.weights + solution.intercepts - twin(vectors, labels, slice(None), 1.0)).mean() < 0.015
+    assert (
+        abs(
+            vectors @ solution.weights
+            + solution.intercepts
+            - twin(vectors, labels, slice(None), 1.0)
+        ).mean()
+        < 0.015
+    )
 
 
-@pytest.mark.parametrize("model", [vocat.PresenceClassifier(), vocat.PresenceClassifier(kernel="rbf"), vocat.PresenceClassifier(estimator=vocat.PairwiseSVM(scaling=None))], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [
+        vocat.PresenceClassifier(),
+        vocat.PresenceClassifier(kernel="rbf"),
+        vocat.PresenceClassifier(estimator=vocat.PairwiseSVM(scaling=None)),
+    ],
+    ids=repr,
+)
 def test_probabilities_are_calibrated_on_new_images(rng, model):
     vectors, labels = problem(rng, 4000, 6)
     chances = model.fit(vectors[:1000], labels[:1000]).predict_proba(vectors[1000:])
@@ -48,16 +77,25 @@ def test_probabilities_are_calibrated_on_new_images(rng, model):
 
 def test_landmarks_cost_little(rng, monkeypatch):
     vectors, labels = problem(rng, 1600, 6)
-    exact = vocat.PresenceClassifier(kernel="rbf").fit(vectors[:800], labels[:800]).score(vectors[800:], labels[800:])
+    exact = (
+        vocat.PresenceClassifier(kernel="rbf")
+        .fit(vectors[:800], labels[:800])
+        .score(vectors[800:], labels[800:])
+    )
     monkeypatch.setattr(ridge, "SHARD", 200)
     rough = vocat.PresenceClassifier(kernel="rbf").fit(vectors[:800], labels[:800])
     assert len(rough.support_) == 200 and rough.score(vectors[800:], labels[800:]) > exact - 0.01
 
 
 def test_held_out_scores_do_not_leak_through_a_group(rng):
-    vectors, labels = rng.normal(size=(100, 400)).repeat(2, axis=0), (rng.random((100, 2)) < 0.5).repeat(2, axis=0)
+    vectors, labels = (
+        rng.normal(size=(100, 400)).repeat(2, axis=0),
+        (rng.random((100, 2)) < 0.5).repeat(2, axis=0),
+    )
     leaky, careful = (
-        vocat.mean_average_precision(labels, vocat.PresenceClassifier().fit(vectors, labels, groups).held_out_)
+        vocat.mean_average_precision(
+            labels, vocat.PresenceClassifier().fit(vectors, labels, groups).held_out_
+        )
         for groups in (None, np.arange(200) // 2)
     )
     assert careful < 0.7 < 0.95 < leaky

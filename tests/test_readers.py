@@ -17,7 +17,11 @@ def put(root, files):
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if content is None:
-            Image.fromarray(np.random.default_rng(list(name.encode())).integers(256, size=(8, 8), dtype=np.uint8)).save(path)
+            Image.fromarray(
+                np.random.default_rng(list(name.encode())).integers(
+                    256, size=(8, 8), dtype=np.uint8
+                )
+            ).save(path)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return root
@@ -26,12 +30,18 @@ def put(root, files):
 def labels_of(source):
     data = vocat.load_dataset(source)
     whole, names = data.everything, np.array(data.classes)
-    return {i: [*names[row], *("?" + n for n in names[unsure])] for i, row, unsure in zip(whole.ids, whole.labels, whole.ignore)}
+    return {
+        i: [*names[row], *("?" + n for n in names[unsure])]
+        for i, row, unsure in zip(whole.ids, whole.labels, whole.ignore)
+    }
 
 
 def xml(*objects):
-    body = "".join(f"<object><name>{o}</name></object>" if "<" not in o else f"<object>{o}</object>" for o in objects)
-    return f"<annotation><filename>wrong.jpg</filename><size><width>0</width></size>{body}</annotation>"
+    body = "".join(
+        f"<object><name>{o}</name></object>" if "<" not in o else f"<object>{o}</object>"
+        for o in objects
+    )
+    return f"<annotation><filename>wrong.jpg</filename><size>0</size>{body}</annotation>"
 
 
 def test_annotations_beside_the_photographs(tmp_path):
@@ -39,12 +49,20 @@ def test_annotations_beside_the_photographs(tmp_path):
     files = {
         "a.xml": xml("Dog", "dog ", f"<name>person</name>{box}<part><name>hand</name></part>"),
         "b.xml": b"\xef\xbb\xbf" + xml("DOG", "<name>dog</name><difficult>1</difficult>").encode(),
-        "c.XML": ('<?xml version="1.0" encoding="ISO-8859-1"?>\r\n' + xml("café")).encode("latin-1"),
+        "c.XML": ('<?xml version="1.0" encoding="ISO-8859-1"?>\r\n' + xml("café")).encode(
+            "latin-1"
+        ),
         "d.xml": xml("<name>dog</name><difficult> 1 </difficult>"),
         "e.xml": xml(),
     }
     put(tmp_path, files | dict.fromkeys(["a.jpg", "b.PNG", "c.jpg", "d.jpg", "e.jpg"]))
-    assert labels_of(tmp_path) == {"a": ["dog", "person"], "b": ["dog"], "c": ["café"], "d": ["?dog"], "e": []}
+    assert labels_of(tmp_path) == {
+        "a": ["dog", "person"],
+        "b": ["dog"],
+        "c": ["café"],
+        "d": ["?dog"],
+        "e": [],
+    }
     whole = vocat.load_dataset(tmp_path).everything
     assert whole.boxes[whole.ids.index("a")] == [Box("person", 0.5, 1, 6, 7)]
     assert np.isnan(whole.target[whole.ids.index("d"), 1])
@@ -79,7 +97,9 @@ def test_every_missing_or_broken_file_is_named(devkit):
 def test_xml_cannot_pull_in_other_files(tmp_path):
     secret = put(tmp_path, {"secret.txt": "hidden"}) / "secret.txt"
     entity = f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]>'
-    assert labels_of(put(tmp_path, {"a.jpg": None, "a.xml": entity + xml("cat&x;")})) == {"a": ["cat"]}
+    assert labels_of(put(tmp_path, {"a.jpg": None, "a.xml": entity + xml("cat&x;")})) == {
+        "a": ["cat"]
+    }
 
 
 @pytest.mark.parametrize(
@@ -124,8 +144,10 @@ TRUTH = dict(zip(PHOTOS, (["NA"], ["NA", "None"], ["None"])))
     "text",
     [
         'path,labels\nimages/000005.jpg,NA\nimages/2008_000008.JPG,"NA,None"\nimages/é b.png,None',
-        "\ufeffMy survey;\r\n;\r\nFile Name;Label\r\n000005;NA\r\n;\r\n2008_000008; None | NA\r\nÉ B;None\r\n",
-        "sep=;\nimage;tags;notes\nimages\\000005.jpg;NA;x\n2008_000008.jpg;NA,None;\nC:\\old\\images\\é b.png;None;",
+        "\ufeffMy survey;\r\n;\r\nFile Name;Label\r\n000005;NA\r\n"
+        ";\r\n2008_000008; None | NA\r\nÉ B;None\r\n",
+        "sep=;\nimage;tags;notes\nimages\\000005.jpg;NA;x\n"
+        "2008_000008.jpg;NA,None;\nC:\\old\\images\\é b.png;None;",
         "id\tfile\tclass\n1\t000005\tNA\n2\t2008_000008\tNA\n3\t2008_000008\tNone\n4\té b\tNone\n",
         "image,NA,None,,\n000005,1,0,,\n2008_000008,TRUE,yes,,\né b,0.0,1\n",
         "image;NA;None;age\n000005;x;;31\n2008_000008;X;x;7\né b;;x;52\n",
@@ -164,20 +186,30 @@ def test_a_blank_among_zeros_is_unknown(tmp_path):
 
 
 def test_saved_predictions_are_not_taken_for_labels(tmp_path):
-    put(tmp_path, {"cat/1.jpg": None, "dog/2.jpg": None, "out.csv": "path,labels,cat,dog\ncat/1.jpg,dog,0.100000,0.900000\n"})
+    put(
+        tmp_path,
+        {
+            "cat/1.jpg": None,
+            "dog/2.jpg": None,
+            "out.csv": "path,labels,cat,dog\ncat/1.jpg,dog,0.100000,0.900000\n",
+        },
+    )
     assert labels_of(tmp_path) == {"cat/1.jpg": ["cat"], "dog/2.jpg": ["dog"]}
 
 
 def test_a_copy_in_train_and_test_is_reported(tmp_path):
     put(tmp_path, dict.fromkeys(["train/a/1.jpg", "train/b/2.jpg"]))
     put(tmp_path, {"test/a/copy.jpg": (tmp_path / "train/a/1.jpg").read_bytes()})
-    with pytest.warns(UserWarning, match="several splits.*copy.jpg"):
+    with pytest.warns(UserWarning, match=r"several splits.*copy.jpg"):
         vocat.load_dataset(tmp_path)
 
 
 def test_our_splits_keep_groups_and_copies_together(tmp_path):
     rows = "\n".join(f"{n}.png,{'ab'[n % 2]},patient {n // 4}" for n in range(60))
-    put(tmp_path, dict.fromkeys(f"{n}.png" for n in range(60)) | {"labels.csv": "file,label,group\n" + rows})
+    put(
+        tmp_path,
+        dict.fromkeys(f"{n}.png" for n in range(60)) | {"labels.csv": "file,label,group\n" + rows},
+    )
     put(tmp_path, {"58.png": (tmp_path / "0.png").read_bytes()})
     for seed in range(8):
         splits = vocat.load_dataset(tmp_path, random_state=seed).splits
@@ -202,8 +234,15 @@ def test_real_voc_agrees_with_the_official_class_lists(real_data, voc):
     assert [len(split) for split in data.splits.values()] == [2111, 350, 1871]
     whole = data.everything
     for column, name in enumerate(data.classes):
-        lines = (real_data / f"VOC2008/ImageSets/Main/{name}_trainval.txt").read_text(encoding="utf-8")
+        lines = (real_data / f"VOC2008/ImageSets/Main/{name}_trainval.txt").read_text(
+            encoding="utf-8"
+        )
         listed = {line.split()[0]: int(line.split()[1]) for line in lines.splitlines()}
-        assert dict(zip(whole.ids, 2 * whole.labels[:, column] + whole.ignore[:, column] - 1)) == listed
+        assert (
+            dict(zip(whole.ids, 2 * whole.labels[:, column] + whole.ignore[:, column] - 1))
+            == listed
+        )
     assert voc.classes[-1] == "no_object" and "train" not in voc.classes
-    assert (whole.labels | whole.ignore)[voc.everything.labels[:, -1], data.classes.index("train")].all()
+    assert (whole.labels | whole.ignore)[
+        voc.everything.labels[:, -1], data.classes.index("train")
+    ].all()

@@ -14,7 +14,17 @@ from vocat.runtime import fingerprint, lanes
 from vocat.runtime.parallel import parallel_map, parallel_stream, thread_count
 from vocat.runtime.seeds import gamma, uniform_pair
 
-LAYERS = ["runtime", "data", "features", "evaluation", "models", "recipes", "views", "study", "commands"]
+LAYERS = [
+    "runtime",
+    "data",
+    "features",
+    "evaluation",
+    "models",
+    "recipes",
+    "views",
+    "study",
+    "commands",
+]
 
 
 def test_import_and_help_load_nothing_heavy():
@@ -36,8 +46,14 @@ def test_every_public_name_resolves():
 def test_each_folder_imports_only_from_those_above_it():
     for path in fingerprint.PACKAGE.glob("*/*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if path.parent.name in LAYERS and isinstance(node, ast.ImportFrom) and node.module.startswith("vocat."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(path.parent.name), path
+            if (
+                path.parent.name in LAYERS
+                and isinstance(node, ast.ImportFrom)
+                and node.module.startswith("vocat.")
+            ):
+                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(path.parent.name), (
+                    path
+                )
 
 
 def test_fingerprint_follows_imports_into_other_files(tmp_path, monkeypatch):
@@ -48,7 +64,9 @@ def test_fingerprint_follows_imports_into_other_files(tmp_path, monkeypatch):
         return fingerprint.code_fingerprint.__wrapped__("vocat.caller")
 
     monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path)
-    first = fingerprint_with(caller="from vocat import (\n middle,\n)", middle="from vocat.callee import f", callee="1")
+    first = fingerprint_with(
+        caller="from vocat import (\n middle,\n)", middle="from vocat.callee import f", callee="1"
+    )
     assert fingerprint_with(unrelated="2") == first
     assert fingerprint_with(callee="2") != first
 
@@ -61,12 +79,22 @@ def test_lanes_agree_with_numpy(rng):
         lanes.store(out, (1, 0), lanes.minimum(1 / a, lanes.maximum(b, 0)))
         lanes.store(out, (2, 0), lanes.add_counts(counts, 0, lanes.fill(2)))
         bits = lanes.bits_below(b, 0)
-        return lanes.total(a), lanes.largest(a), lanes.last(a), lanes.count_bits(bits), lanes.lowest_bit(bits)
+        return (
+            lanes.total(a),
+            lanes.largest(a),
+            lanes.last(a),
+            lanes.count_bits(bits),
+            lanes.lowest_bit(bits),
+        )
 
     values, out = rng.normal(size=(2, 19)).astype("f4"), np.empty((3, 16), "f4")
     a, b, counts = values[0, 3:], values[1, :16], np.arange(16, dtype="i4")
-    assert compute(values, out, counts) == pytest.approx((a.sum(), a.max(), a[-1], (b < 0).sum(), (b < 0).argmax()), abs=1e-5)
-    np.testing.assert_allclose(out, [np.cumsum(a * b - 2), np.minimum(1 / a, b.clip(0)), np.arange(2, 18)], atol=1e-4)
+    assert compute(values, out, counts) == pytest.approx(
+        (a.sum(), a.max(), a[-1], (b < 0).sum(), (b < 0).argmax()), abs=1e-5
+    )
+    np.testing.assert_allclose(
+        out, [np.cumsum(a * b - 2), np.minimum(1 / a, b.clip(0)), np.arange(2, 18)], atol=1e-4
+    )
     assert counts.tolist() == list(range(2, 18))
 
 
@@ -90,8 +118,12 @@ def test_random_numbers_have_the_right_distributions(shape):
 
 def test_map_keeps_order_nests_and_restores_blas():
     before = [library["num_threads"] for library in threadpool_info()]
-    assert parallel_map(lambda i: parallel_map(lambda j: i * j, range(3)), range(30)) == [[0, i, 2 * i] for i in range(30)]
-    assert set(parallel_map(lambda _: max(p["num_threads"] for p in threadpool_info()), range(4))) == {1}
+    assert parallel_map(lambda i: parallel_map(lambda j: i * j, range(3)), range(30)) == [
+        [0, i, 2 * i] for i in range(30)
+    ]
+    assert set(
+        parallel_map(lambda _: max(p["num_threads"] for p in threadpool_info()), range(4))
+    ) == {1}
     assert [library["num_threads"] for library in threadpool_info()] == before
 
 
@@ -105,7 +137,9 @@ def test_stream_works_only_a_little_ahead():
 
 def test_jobs_variable_caps_threads_even_inside_a_map(monkeypatch):
     monkeypatch.setenv("VOCAT_JOBS", "1")
-    inner = parallel_map(lambda _: parallel_map(lambda _: threading.get_ident(), range(9), 8), range(2), 8)
+    inner = parallel_map(
+        lambda _: parallel_map(lambda _: threading.get_ident(), range(9), 8), range(2), 8
+    )
     assert set(np.ravel(inner)) == {threading.get_ident()}
     monkeypatch.setenv("VOCAT_JOBS", "many")
     with pytest.raises(vocat.InputError, match="VOCAT_JOBS"):

@@ -26,16 +26,27 @@ def tally(rows, columns, shape):
 def polya(table, prior):
     """The chance of one sequence for each row of counts, under a symmetric Dirichlet."""
     whole = prior * table.shape[1]
-    return exp(sum(lgamma(whole) - lgamma(sum(row) + whole) + sum(lgamma(n + prior) - lgamma(prior) for n in row) for row in table))
+    return exp(
+        sum(
+            lgamma(whole)
+            - lgamma(sum(row) + whole)
+            + sum(lgamma(n + prior) - lgamma(prior) for n in row)
+            for row in table
+        )
+    )
 
 
 def tallies(counts, topics, n_topics):
     images, words = np.argwhere(counts).repeat(counts[counts > 0], axis=0).T
-    return tally(images, topics, (len(counts), n_topics)), tally(topics, words, (n_topics, counts.shape[1]))
+    return tally(images, topics, (len(counts), n_topics)), tally(
+        topics, words, (n_topics, counts.shape[1])
+    )
 
 
 def assert_samples(step, weights, summary=lambda state: state):
-    """The total variation from the exact distribution is about what independent draws would leave."""
+    """The total variation from the exact distribution is about what independent draws would
+    leave.
+    """
     exact, whole = Counter(), sum(weights.values())
     for state, weight in weights.items():
         exact[summary(state)] += weight / whole
@@ -46,7 +57,10 @@ def assert_samples(step, weights, summary=lambda state: state):
 
 
 @pytest.mark.parametrize("method", ["collapsed_sweep", "blocked_sweep"])
-@pytest.mark.parametrize("counts, n_topics", [(COUNTS, 2), (np.array([[3, 0], [0, 0], [1, 0]]), 3), (np.array([[2, 0]]), 18)])
+@pytest.mark.parametrize(
+    "counts, n_topics",
+    [(COUNTS, 2), (np.array([[3, 0], [0, 0], [1, 0]]), 3), (np.array([[2, 0]]), 18)],
+)
 def test_visual_topics(rng, method, counts, n_topics):
     chain, weights = Chain(counts, n_topics, ALPHA, BETA, rng), {}
     for topics in product(range(n_topics), repeat=counts.sum()):
@@ -57,7 +71,9 @@ def test_visual_topics(rng, method, counts, n_topics):
         getattr(chain, method)()
         return tuple(chain.topics.tolist())
 
-    assert_samples(step, weights, (lambda z: z) if n_topics < 18 else (lambda z: (z[0], z[0] == z[1])))
+    assert_samples(
+        step, weights, (lambda z: z) if n_topics < 18 else (lambda z: (z[0], z[0] == z[1]))
+    )
 
 
 def test_caption_topics_with_the_visual_ones_held_fixed(rng):
@@ -65,7 +81,8 @@ def test_caption_topics_with_the_visual_ones_held_fixed(rng):
     chain = Chain(COUNTS, 3, ALPHA, BETA, rng)
     captions, (images, labels) = Captions(chain, present, LABEL_BETA), np.nonzero(present)
     weights = {
-        topics: polya(tally(topics, labels, (3, 2)), LABEL_BETA) * (chain.image_counts[images, topics] + ALPHA).prod()
+        topics: polya(tally(topics, labels, (3, 2)), LABEL_BETA)
+        * (chain.image_counts[images, topics] + ALPHA).prod()
         for topics in product(range(3), repeat=3)
     }
 
@@ -77,17 +94,28 @@ def test_caption_topics_with_the_visual_ones_held_fixed(rng):
     assert (chain.priors[:, :3] == np.float32(ALPHA)).all()
 
 
-@pytest.mark.parametrize("model, method", [("joint", "collapsed_sweep"), ("joint", "blocked_sweep"), ("corr", "blocked_sweep")])
+@pytest.mark.parametrize(
+    "model, method",
+    [("joint", "collapsed_sweep"), ("joint", "blocked_sweep"), ("corr", "blocked_sweep")],
+)
 def test_models_whose_labels_shape_the_topics(rng, model, method):
     chain, weights = Chain(COUNTS, 2, ALPHA, BETA, rng), {}
-    captions = AnchoredCaptions(chain, PRESENT, LABEL_BETA) if model == "corr" else Captions(chain, PRESENT, LABEL_BETA, joint=True)
+    captions = (
+        AnchoredCaptions(chain, PRESENT, LABEL_BETA)
+        if model == "corr"
+        else Captions(chain, PRESENT, LABEL_BETA, joint=True)
+    )
     for topics, label_topics in product(product(range(2), repeat=5), product(range(2), repeat=2)):
         by_image, by_word = tallies(COUNTS, topics, 2)
         if model == "joint":
             of_images = polya(by_image + tally((0, 1), label_topics, (2, 2)), ALPHA)
         else:
             of_images = polya(by_image, ALPHA) * by_image[(0, 1), label_topics].prod()
-        weights[topics, label_topics] = of_images * polya(by_word, BETA) * polya(tally(label_topics, (0, 1), (2, 2)), LABEL_BETA)
+        weights[topics, label_topics] = (
+            of_images
+            * polya(by_word, BETA)
+            * polya(tally(label_topics, (0, 1), (2, 2)), LABEL_BETA)
+        )
 
     def step():
         getattr(chain, method)()
@@ -95,21 +123,37 @@ def test_models_whose_labels_shape_the_topics(rng, model, method):
         return tuple(chain.topics.tolist()), tuple(captions.topics.tolist())
 
     # Swapping the two topics changes no probability, and the chain does it only slowly.
-    assert_samples(step, weights, lambda state: tuple(topic ^ state[0][0] for topic in (*state[0], *state[1])))
+    assert_samples(
+        step, weights, lambda state: tuple(topic ^ state[0][0] for topic in (*state[0], *state[1]))
+    )
 
 
 def test_inference_and_evidence_with_frozen_topics():
-    phi, counts, words = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], "f4"), np.array([[3, 1, 2]]), [0, 0, 0, 1, 2, 2]
+    phi, counts, words = (
+        np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], "f4"),
+        np.array([[3, 1, 2]]),
+        [0, 0, 0, 1, 2, 2],
+    )
     states = np.array(list(product(range(2), repeat=6)))
-    weights = np.array([polya(np.bincount(z, minlength=2)[None], ALPHA) * phi[z, words].prod() for z in states])
+    weights = np.array(
+        [polya(np.bincount(z, minlength=2)[None], ALPHA) * phi[z, words].prod() for z in states]
+    )
     expected = weights @ states.sum(axis=1) / weights.sum()
-    assert infer_counts(counts, phi, ALPHA, 200_000, 0, None)[0] == pytest.approx([6 - expected, expected], abs=0.03)
-    assert image_evidence(counts, phi, ALPHA, 50_000)[0] == pytest.approx(np.log(weights.sum()), abs=0.02)
+    assert infer_counts(counts, phi, ALPHA, 200_000, 0, None)[0] == pytest.approx(
+        [6 - expected, expected], abs=0.03
+    )
+    assert image_evidence(counts, phi, ALPHA, 50_000)[0] == pytest.approx(
+        np.log(weights.sum()), abs=0.02
+    )
 
 
 def test_the_particle_filter_survives_resampling():
     """Over hundreds of tokens, against numerical integration of two topics' theta."""
-    phi, counts, grid = np.array([[0.8, 0.2], [0.3, 0.7]], "f4"), np.array([[260, 140]]), np.linspace(0, 1, 20_001)
+    phi, counts, grid = (
+        np.array([[0.8, 0.2], [0.3, 0.7]], "f4"),
+        np.array([[260, 140]]),
+        np.linspace(0, 1, 20_001),
+    )
     exact = np.log(((np.c_[grid, 1 - grid] @ phi) ** counts).prod(axis=1).mean())
     assert image_evidence(counts, phi, 1.0, 3000)[0] == pytest.approx(exact, abs=0.15)
 

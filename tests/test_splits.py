@@ -6,7 +6,10 @@ from vocat.data.splits import deal, folds
 from vocat.study import scenes as protocol
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 15)), min_size=1, max_size=80), st.integers(0, 9))
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.integers(0, 15)), min_size=1, max_size=80),
+    st.integers(0, 9),
+)
 def test_groups_stay_whole_and_the_first_part_sees_every_class(images, seed):
     classes, groups = np.array(images).T
     labels = np.eye(5, dtype=bool)[classes]

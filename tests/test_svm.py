@@ -24,7 +24,14 @@ def digits():
     return X[:500], y[:500], X[1000:1400], y[1000:1400]
 
 
-@pytest.mark.parametrize("kind, twin", [("linear", pairwise.linear_kernel), ("rbf", lambda a, b: pairwise.euclidean_distances(a, b) ** 2), ("chi2", lambda a, b: -pairwise.additive_chi2_kernel(a, b))])
+@pytest.mark.parametrize(
+    "kind, twin",
+    [
+        ("linear", pairwise.linear_kernel),
+        ("rbf", lambda a, b: pairwise.euclidean_distances(a, b) ** 2),
+        ("chi2", lambda a, b: -pairwise.additive_chi2_kernel(a, b)),
+    ],
+)
 def test_separations_match_scikit_learn(rng, kind, twin):
     left, right = (rng.poisson(1, (n, 37)).astype("f4") for n in (400, 50))
     for other in (left, right):
@@ -36,7 +43,10 @@ def test_the_solver_matches_libsvm_in_every_fold(seed, cost):
     rng = np.random.default_rng(seed)
     points = rng.normal(size=(70, 4))
     members = rng.integers(70, size=60)  # With repeats, some of them under both labels.
-    signs, folds = np.where(points[members, 0] + rng.normal(size=60) > 0.3, 1.0, -1.0), np.arange(60) % 5
+    signs, folds = (
+        np.where(points[members, 0] + rng.normal(size=60) > 0.3, 1.0, -1.0),
+        np.arange(60) % 5,
+    )
     gram = pairwise.rbf_kernel(points, gamma=0.3).astype("f4")
     _, _, decisions = solve_dual(gram, members, signs, folds, cost)
     own = gram[np.ix_(members, members)]
@@ -52,14 +62,20 @@ def test_the_linear_solver_matches_libsvm(rng):
     decisions = solve_linear(points, np.arange(300), signs, folds, 1.0)[2]
     for fold, judged in ((2, folds == 2), (5, folds >= 0)):
         twin = SVC(kernel="linear").fit(points[folds != fold], signs[folds != fold])
-        assert abs(decisions[fold, judged] - twin.decision_function(points[judged])).mean() < 0.08  # Its bias is penalised.
+        assert (
+            abs(decisions[fold, judged] - twin.decision_function(points[judged])).mean() < 0.08
+        )  # Its bias is penalised.
 
 
 def test_the_sigmoid_maximises_platts_likelihood(rng):
     decisions = rng.normal(size=300)
     positive = rng.random(300) < expit(2 * decisions - 1)
-    targets = np.where(positive, (positive.sum() + 1) / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
-    best = minimize(lambda p: (np.logaddexp(0, odds := p[0] * decisions + p[1]) - targets * odds).sum(), [0, 0]).x
+    targets = np.where(
+        positive, (positive.sum() + 1) / (positive.sum() + 2), 1 / ((~positive).sum() + 2)
+    )
+    best = minimize(
+        lambda p: (np.logaddexp(0, odds := p[0] * decisions + p[1]) - targets * odds).sum(), [0, 0]
+    ).x
     assert fit_sigmoid(decisions, positive) == pytest.approx(best, abs=1e-3)
 
 
@@ -78,17 +94,32 @@ def test_probabilities_agree_with_libsvm_within_its_own_spread(digits, require):
 
     X, y, new, _ = digits
     scaler = MinMaxScaler((-1, 1)).fit(X / X.sum(axis=1, keepdims=True))
-    train, test = (scaler.transform(part / part.sum(axis=1, keepdims=True)) * (X.max(axis=0) > 0) for part in (X, new))
-    theirs = [peers.libsvm_probabilities(train, np.eye(10, dtype=bool)[y], test, 2, 2**-5) for _ in range(4)]
+    train, test = (
+        scaler.transform(part / part.sum(axis=1, keepdims=True)) * (X.max(axis=0) > 0)
+        for part in (X, new)
+    )
+    theirs = [
+        peers.libsvm_probabilities(train, np.eye(10, dtype=bool)[y], test, 2, 2**-5)
+        for _ in range(4)
+    ]
     ours = vocat.PairwiseSVM(gamma=2**-5).fit(X, y).predict_proba(new)
     spread = max(abs(theirs[0] - other).mean() for other in theirs[1:])
     assert 0 < abs(ours - np.mean(theirs, axis=0)).mean() <= spread
 
 
 def test_copies_of_an_image_never_vouch_for_each_other(rng):
-    """With random labels there is nothing to learn, unless a held-out image's twin is in the fit."""
-    X, y, groups = rng.random((80, 30)).repeat(3, axis=0), rng.integers(2, size=80).repeat(3), np.arange(80).repeat(3)
-    leaky, careful = (vocat.PairwiseSVM(C=100).fit(X, y, g).predict_proba(X).max(axis=1).mean() for g in (None, groups))
+    """With random labels there is nothing to learn, unless a held-out image's twin is in the
+    fit.
+    """
+    X, y, groups = (
+        rng.random((80, 30)).repeat(3, axis=0),
+        rng.integers(2, size=80).repeat(3),
+        np.arange(80).repeat(3),
+    )
+    leaky, careful = (
+        vocat.PairwiseSVM(C=100).fit(X, y, g).predict_proba(X).max(axis=1).mean()
+        for g in (None, groups)
+    )
     assert careful < 0.75 < 0.9 < leaky
 
 
@@ -96,8 +127,16 @@ def test_copies_of_an_image_never_vouch_for_each_other(rng):
 def test_a_grid_equals_separate_fits_and_landmarks_cost_little(digits, kernel):
     X, y, new, truth = digits
     settings = [{"C": 0.5}, {"C": 8, "gamma": 0.01}]
-    for setting, scores in zip(settings, grid_probabilities(vocat.PairwiseSVM(kernel=kernel), settings, X, y, new)):
-        np.testing.assert_allclose(scores, vocat.PairwiseSVM(kernel=kernel, **setting).fit(X, y).predict_proba(new), atol=1e-5)
-    exact, rough = (vocat.PairwiseSVM(kernel=kernel, max_exact=n, n_landmarks=200).fit(X, y) for n in (500, 499))
+    for setting, scores in zip(
+        settings, grid_probabilities(vocat.PairwiseSVM(kernel=kernel), settings, X, y, new)
+    ):
+        np.testing.assert_allclose(
+            scores,
+            vocat.PairwiseSVM(kernel=kernel, **setting).fit(X, y).predict_proba(new),
+            atol=1e-5,
+        )
+    exact, rough = (
+        vocat.PairwiseSVM(kernel=kernel, max_exact=n, n_landmarks=200).fit(X, y) for n in (500, 499)
+    )
     assert len(rough.support_) == 200
     assert rough.score(new, truth) > exact.score(new, truth) - 0.03 > 0.8

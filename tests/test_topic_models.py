@@ -24,7 +24,11 @@ def matched(found, true):
 @pytest.mark.parametrize("density", [0.05, 0.9])
 def test_an_expectation_step_matches_its_formula(rng, density):
     counts = (rng.poisson(4, (150, 60)) * (rng.random((150, 60)) < density)).astype("f4")
-    expect, theta, phi = em.Expectation(sparse.csr_array(counts)), rng.dirichlet(np.ones(19), 150), rng.dirichlet(np.ones(60), 19)
+    expect, theta, phi = (
+        em.Expectation(sparse.csr_array(counts)),
+        rng.dirichlet(np.ones(19), 150),
+        rng.dirichlet(np.ones(60), 19),
+    )
     assert expect.is_dense == (density > 0.5)
     wide, words = em.by_word_rows(theta.T, expect.width(19)), em.by_word_rows(phi, expect.width(19))
     by_image, by_word = np.empty_like(wide), np.zeros_like(words)
@@ -32,7 +36,9 @@ def test_an_expectation_step_matches_its_formula(rng, density):
     shared = counts[:, None] * normalised(theta[..., None] * phi, axis=1)
     np.testing.assert_allclose(by_image[:, :19], shared.sum(axis=2), rtol=1e-4)
     np.testing.assert_allclose((by_word * words)[:, :19], shared.sum(axis=0).T, rtol=1e-4)
-    assert em.log_likelihood(counts, theta, phi) == pytest.approx((counts * np.log(theta @ phi)).sum(), rel=1e-5)
+    assert em.log_likelihood(counts, theta, phi) == pytest.approx(
+        (counts * np.log(theta @ phi)).sum(), rel=1e-5
+    )
 
 
 def test_fold_in_solves_equation_3(rng):
@@ -44,11 +50,15 @@ def test_fold_in_solves_equation_3(rng):
 @pytest.mark.parametrize(
     "model",
     [
-        vocat.GMLDA(), vocat.GMLDA(method="em", n_iter=100), vocat.GMLDA(joint=True), vocat.CorrLDA(),
-        vocat.GMLDA(method="collapsed", init="random", n_iter=200), vocat.GMLDA(init="random", n_iter=300),
+        vocat.GMLDA(),
+        vocat.GMLDA(method="em", n_iter=100),
+        vocat.GMLDA(joint=True),
+        vocat.CorrLDA(),
+        vocat.GMLDA(method="collapsed", init="random", n_iter=200),
+        vocat.GMLDA(init="random", n_iter=300),
     ],
     ids=repr,
-)  # fmt: skip
+)
 def test_caption_models_recover_their_own_story(rng, model):
     counts, theta = draw_bars(3000, 60)
     if isinstance(model, vocat.CorrLDA):  # Its labels follow the tokens' own topics.
@@ -66,7 +76,9 @@ def test_caption_models_recover_their_own_story(rng, model):
 
 def test_priors_are_learned_from_a_wrong_start():
     counts, _ = draw_bars(1000)
-    model = vocat.GMLDA(n_topics=10, alpha=1.0, learn_priors=True, n_iter=150).fit(counts, np.arange(1000) % 2)
+    model = vocat.GMLDA(n_topics=10, alpha=1.0, learn_priors=True, n_iter=150).fit(
+        counts, np.arange(1000) % 2
+    )
     assert model.alpha_ == pytest.approx(0.3, rel=0.15)
     assert model.caption_beta_ > 1 > model.beta_  # The labels are noise, and the bars are sparse.
 
@@ -75,32 +87,46 @@ def test_labels_shape_topics_only_in_the_joint_model(rng):
     counts, theta = draw_bars(100)
     y = labels_from(theta, rng)
     for joint in (False, True):
-        one, other = (vocat.GMLDA(n_topics=10, joint=joint).fit(counts, labels).components_ for labels in (y, y[::-1]))
+        one, other = (
+            vocat.GMLDA(n_topics=10, joint=joint).fit(counts, labels).components_
+            for labels in (y, y[::-1])
+        )
         assert (one == other).all() != joint
 
 
 def test_the_trace_climbs_from_a_random_start_and_under_em():
     counts, y = draw_bars(200)[0], np.arange(200) % 2
     for options in ({"init": "random"}, {"method": "em"}):
-        trace = vocat.GMLDA(n_topics=10, alpha=0.3, n_iter=60, **options).fit(counts, y).log_likelihood_
+        trace = (
+            vocat.GMLDA(n_topics=10, alpha=0.3, n_iter=60, **options).fit(counts, y).log_likelihood_
+        )
         assert len(trace) == 60 and trace[0] < trace[10] < trace[-1]
 
 
 def test_plsa_and_each_model_of_the_ensemble_recover_the_bars():
     counts, y = draw_bars(1600, alpha=0.1)[0], np.arange(1600) % 4
     assert bars_found(vocat.PLSA(n_topics=10, n_iter=150).fit(counts).components_) == 10
-    ensemble = vocat.RandomizedPLSA(n_topics=10, n_models=3, classes_per_model=2, base="lda", n_iter=150).fit(counts, y)
+    ensemble = vocat.RandomizedPLSA(
+        n_topics=10, n_models=3, classes_per_model=2, base="lda", n_iter=150
+    ).fit(counts, y)
     assert np.median([bars_found(phi) for phi in ensemble.models_phi]) == 10
 
 
 @pytest.mark.parametrize("several", [False, True])
 def test_the_ensemble_keeps_fitted_shares_for_its_own_images_only(rng, several):
-    counts, labels = draw_bars(120)[0], np.eye(6, dtype=bool)[np.arange(120) % 6] | (several & (rng.random((120, 6)) < 0.1))
+    counts, labels = (
+        draw_bars(120)[0],
+        np.eye(6, dtype=bool)[np.arange(120) % 6] | (several & (rng.random((120, 6)) < 0.1)),
+    )
     model = vocat.RandomizedPLSA(n_topics=4, n_models=5, classes_per_model=2, n_inference_iter=3)
-    fitted = model.fit_transform(counts, labels if several else labels.argmax(axis=1)).reshape(120, 5, 4)
+    fitted = model.fit_transform(counts, labels if several else labels.argmax(axis=1)).reshape(
+        120, 5, 4
+    )
     folded = model.transform(counts).reshape(120, 5, 4)
     np.testing.assert_allclose(fitted.sum(axis=2), 1, atol=1e-5)
-    np.testing.assert_array_equal(abs(fitted - folded).max(axis=2) > 1e-4, labels[:, model.model_classes_].any(axis=2))
+    np.testing.assert_array_equal(
+        abs(fitted - folded).max(axis=2) > 1e-4, labels[:, model.model_classes_].any(axis=2)
+    )
 
 
 def test_gaussian_topics_are_recovered(rng):
@@ -112,14 +138,20 @@ def test_gaussian_topics_are_recovered(rng):
     np.testing.assert_allclose(model.variances_, [[1, 0.36]] * 3, atol=0.05)
     assert abs(model.label_topics_[order] - PSI[:3]).max() < 0.08
     shares = model.transform([*images[:100], np.empty((0, 2))])
-    assert abs(shares[:100, order] - theta[:100]).mean() < 0.05 and shares[-1] == pytest.approx(1 / 3)
+    assert abs(shares[:100, order] - theta[:100]).mean() < 0.05 and shares[-1] == pytest.approx(
+        1 / 3
+    )
 
 
 def test_supervised_topics_go_to_the_classes_that_own_them(rng):
     labels = rng.random((600, 4)) < 0.35
-    theta = normalised(rng.gamma(2, size=(600, 10)) * np.c_[labels, rng.random((600, 6)) < 0.4] + 1e-9)
+    theta = normalised(
+        rng.gamma(2, size=(600, 10)) * np.c_[labels, rng.random((600, 6)) < 0.4] + 1e-9
+    )
     counts = rng.multinomial(300, theta @ bar_topics())
-    model = vocat.SupervisedLDA(topics_per_class=1, n_shared=6, n_restarts=2, damping=1, n_iter=150).fit(counts[:450], labels[:450])
+    model = vocat.SupervisedLDA(
+        topics_per_class=1, n_shared=6, n_restarts=2, damping=1, n_iter=150
+    ).fit(counts[:450], labels[:450])
     assert model.topic_classes_[:5].tolist() == [0, 1, 2, 3, -1]
     assert abs(model.components_[:4] - bar_topics()[:4]).sum(axis=1).max() < 0.25
     assert model.score(counts[450:], labels[450:]) > 0.9
@@ -135,10 +167,15 @@ def test_unlabelled_rows_teach_topics_but_not_labels(rng):
 
 
 def test_equation_5_1():
-    assert discretise(np.array([[0.1, 0.3, 0], [0.25, 0.7, 0.1001]])).tolist() == [[1, 3, 0], [3, 7, 2]]
+    assert discretise(np.array([[0.1, 0.3, 0], [0.25, 0.7, 0.1001]])).tolist() == [
+        [1, 3, 0],
+        [3, 7, 2],
+    ]
     counts, y = draw_bars(50)[0], np.arange(50) % 2
     whole, fractions = (vocat.GMLDA(n_topics=4).fit(X, y) for X in (counts, counts / 100))
-    np.testing.assert_array_equal(whole.predict_proba(counts), fractions.predict_proba(counts / 100))
+    np.testing.assert_array_equal(
+        whole.predict_proba(counts), fractions.predict_proba(counts / 100)
+    )
     with pytest.raises(vocat.InputError, match="fractions"):
         whole.predict(counts / 100)
     with pytest.raises(vocat.InputError, match="limited"):
@@ -147,8 +184,16 @@ def test_equation_5_1():
 
 def test_emission_and_tables():
     scores = np.array([[0.5, 0.2, 0.3]])
-    assert emit(scores, threshold=0.3).tolist() == emit(scores, top=2).tolist() == [[True, False, True]]
+    assert (
+        emit(scores, threshold=0.3).tolist()
+        == emit(scores, top=2).tolist()
+        == [[True, False, True]]
+    )
     counts = draw_bars(300, alpha=0.1)[0]
     model = vocat.PLSA(n_topics=10, n_iter=150).fit(counts)
-    assert {frozenset(row) for row in model.top_words(5).to_numpy()} == {frozenset(np.flatnonzero(bar)) for bar in bar_topics()}
-    assert model.phi_table().shape == (10, 25) and model.theta_table(counts[:2], ["a", "b"]).loc["b"].sum() == pytest.approx(1)
+    assert {frozenset(row) for row in model.top_words(5).to_numpy()} == {
+        frozenset(np.flatnonzero(bar)) for bar in bar_topics()
+    }
+    assert model.phi_table().shape == (10, 25) and model.theta_table(counts[:2], ["a", "b"]).loc[
+        "b"
+    ].sum() == pytest.approx(1)

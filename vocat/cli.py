@@ -30,9 +30,16 @@ def parser() -> argparse.ArgumentParser:
             )
         if name in ("run", "train"):
             new.add_argument(
-                "-p", dest="parameters", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
-                help="set a parameter of the chapters" if name == "run" else "set a parameter of the recipe, such as max_side or augment",
-            )  # fmt: skip
+                "-p",
+                dest="parameters",
+                nargs=2,
+                action="append",
+                default=[],
+                metavar=("NAME", "VALUE"),
+                help="set a parameter of the chapters"
+                if name == "run"
+                else "set a parameter of the recipe, such as max_side or augment",
+            )
         if name in ("train", "predict", "evaluate"):
             new.add_argument(
                 "--skip-unreadable", action="store_true", help="leave out files that cannot be read"
@@ -131,7 +138,8 @@ def main(arguments: list[str] | None = None) -> int:
     for name in ("jobs", "scheduler"):
         if getattr(options, name, None) is not None:
             os.environ[f"VOCAT_{name.upper()}"] = str(getattr(options, name))
-    # vocat runs its own threads. Set before NumPy loads, this keeps the libraries from adding theirs.
+    # vocat runs its own threads. Set before NumPy loads, this keeps the libraries from adding
+    # theirs.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS") * (
         options.command != "lab"
     ):

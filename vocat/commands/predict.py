@@ -57,7 +57,9 @@ def _photographs(arguments: list[str]) -> list[Path]:
 
 
 def _probabilities(model: Any, paths: list[Path], problems: list[str]) -> Iterator[Floats | None]:
-    """A row for each path, or None where the file is bad, so that one cannot cost the others theirs."""
+    """A row for each path, or None where the file is bad, so that one cannot cost the others
+    theirs.
+    """
     try:
         yield from model.predict_proba(paths)
     except InputError:

@@ -24,7 +24,8 @@ def from_feature_tables(tables: Sequence[Table], name: str, seed: int) -> Datase
     """Rows of ``imgId``, ``dim1`` to ``dimN``, and ``is_<class>`` as 0 or 1."""
     if len(tables) > 1 and not all(split_named(table.path.stem) for table in tables):
         raise InputError(
-            f"{tables[0].path.parent} holds several feature tables. Give one, or call them train, val and test."
+            f"{tables[0].path.parent} holds several feature tables. "
+            "Give one, or call them train, val and test."
         )
     records: dict[str, Record] = {}
     layouts = set()
@@ -144,6 +145,6 @@ def read_ldac(root: Path, name: str, seed: int) -> Dataset:
         raise InputError(
             f"{root} has {n_words:,} words; the limit is {MAX_CELLS:,} images times words."
         )
-    for record, pairs in zip(records, documents):
-        record.counts = np.bincount(pairs[:, 0], pairs[:, 1], n_words).astype(np.float64)
+    for record, entries in zip(records, documents):
+        record.counts = np.bincount(entries[:, 0], entries[:, 1], n_words).astype(np.float64)
     return assemble(name, records, seed)

@@ -33,7 +33,9 @@ class Box(NamedTuple):
 
 @dataclass
 class Record:
-    """One image as a reader found it. ``unsure`` names classes that are neither present nor absent."""
+    """One image as a reader found it. ``unsure`` names classes that are neither present nor
+    absent.
+    """
 
     id: str
     path: Path | None
@@ -133,7 +135,7 @@ class Dataset:
 
     def require_examples(self) -> None:
         """Refuse data that a classifier could not be trained and tested on."""
-        seen = self.train.labels.any(axis=0)
+        seen = self.train.labels.sum(axis=0)
         if missing := [name for name, found in zip(self.classes, seen) if not found]:
             raise InputError(f"These classes have no training image: {', '.join(missing)}.")
         if self.train.single_label and len(self.classes) < 2:

@@ -1,4 +1,6 @@
-"""Drawn data sets that need no download: ``demo`` (objects) and ``demo-scenes`` (one label each)."""
+"""Drawn data sets that need no download: ``demo`` (objects) and ``demo-scenes`` (one label
+each).
+"""
 
 from collections.abc import Callable
 from pathlib import Path

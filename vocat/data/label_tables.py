@@ -61,12 +61,13 @@ def tables_of_labels(root: Path, tables: list[Path]) -> list[Path]:
 def read_label_tables(paths: list[Path], name: str, seed: int) -> Dataset:
     photographs = _Photographs(paths[0].parent)
     records: dict[Path, Record] = {}
-    classes, problems, notes = [], [], []
+    classes, problems, notes = [], [], list[str]()
     for path in paths:
         table = read_table(path, lambda keys: any(key in FILE_HEADINGS for key in keys))
         if table is None:
             raise InputError(
-                f"{path} needs a header with a column called path, file or image, and one of labels."
+                f"{path} needs a header with a column called "
+                "path, file or image, and one of labels."
             )
         files = _file_column(table, photographs)
         labels, columns = _labels(table, files, notes)
@@ -132,7 +133,8 @@ def _labels(
             return table.flags(ticked), list(ticked.values())
         if len(others) != 1:
             raise InputError(
-                f"{table.path}: call the column of labels 'label', or give each class a column of 0 and 1."
+                f"{table.path}: call the column of labels 'label', "
+                "or give each class a column of 0 and 1."
             )
         column = others[0]
     if more := [h for h in table.header if re.fullmatch(r"(label|class|tag)[ _]?\d+", folded(h))]:

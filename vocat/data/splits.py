@@ -17,7 +17,12 @@ THESIS_VALIDATION_SIZE = 350
 
 
 def deal(
-    labels: NDArray[np.bool_], shares: ArrayLike, groups: ArrayLike | None = None, seed: int = 0, *, cover: bool = True
+    labels: NDArray[np.bool_],
+    shares: ArrayLike,
+    groups: ArrayLike | None = None,
+    seed: int = 0,
+    *,
+    cover: bool = True,
 ) -> NDArray[np.int64]:
     """Give each image the number of a part, with sizes in proportion to ``shares``.
 
@@ -37,7 +42,9 @@ def deal(
     for group in order:
         owed += fractions * sizes[group]
         part = (
-            0 if cover and rarest[group] != previous else np.where(room > 0.5, owed, owed - n_images).argmax()
+            0
+            if cover and rarest[group] != previous
+            else np.where(room > 0.5, owed, owed - n_images).argmax()
         )
         parts[group], previous = part, rarest[group]
         owed[part] -= sizes[group]
@@ -96,7 +103,9 @@ def _complete(
     def divide(source: str, shares: dict[str, float]) -> None:
         rows = parts == source
         if rows.any():
-            drawn = deal(labels[rows], list(shares.values()), groups[rows], seed, cover="train" in shares)
+            drawn = deal(
+                labels[rows], list(shares.values()), groups[rows], seed, cover="train" in shares
+            )
             parts[rows] = np.array(list(shares))[drawn]
 
     given = set(parts)

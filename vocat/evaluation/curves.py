@@ -42,7 +42,8 @@ def scored(truth: ArrayLike, scores: ArrayLike, ignore: ArrayLike | None = None)
     skipped = np.zeros(labels.shape, bool) if ignore is None else check_indicator(ignore) == 1
     if not labels.shape == values.shape == skipped.shape or labels.ndim not in (1, 2):
         raise InputError(
-            f"Labels {labels.shape}, scores {values.shape} and ignore {skipped.shape} need one shape."
+            f"Labels {labels.shape}, scores {values.shape} and "
+            f"ignore {skipped.shape} need one shape."
         )
     if np.isnan(values).any():
         raise InputError("Some scores are NaN.")

@@ -56,7 +56,9 @@ def confusion(
     thresholds: ArrayLike = THESIS_THRESHOLDS,
     ignore: ArrayLike | None = None,
 ) -> Confusion:
-    """A label is emitted when its score is at least the threshold. One threshold gives one row, 1-D."""
+    """A label is emitted when its score is at least the threshold. One threshold gives one row,
+    1-D.
+    """
     data = scored(truth, scores, ignore)
 
     def emitted(members: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -106,7 +106,9 @@ class BagOfWords(PhotoEncoder):
         return self
 
     def words(self, photo: Photo) -> tuple[Points, NDArray[np.int32]]:
-        """Each word in a photograph, and its (x, y, cell width) in the image that ``read`` gives."""
+        """Each word in a photograph, and its (x, y, cell width) in the image that ``read``
+        gives.
+        """
         check_is_fitted(self)
         local = self.describer(self.read(photo))
         words = self.quantise(local.descriptors)

@@ -40,8 +40,8 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     """Photographs in, one vector each out.
 
     A subclass says how to describe an image, how to sum descriptors into statistics, and how to
-    finish those into a vector. Because statistics add, views of an image can be pooled, and a
-    region can be taken out again to explain a score.
+    finish those into a vector. Keeping those apart lets views of an image be pooled, and a
+    region be left out to explain a score.
     """
 
     max_side: int | None
@@ -49,6 +49,7 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     augment: str | None
     n_jobs: int | None
     _dtype: Any = np.float32
+    _additive = True  # The statistics of two sets of descriptors add up to those of both.
 
     def read(self, photo: Photo) -> Pixels:
         """The photograph at the working size."""
@@ -93,14 +94,17 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         """For each (left, top, right, bottom), the vector without the descriptors centred there."""
         views = list(self._views(image))
         whole = self._pooled(views)
-        for left, top, right, bottom in windows:
 
-            def inside(local: Local, box: Any = (left, top, right, bottom)) -> Local:
-                x, y = local.points[:, 0], local.points[:, 1]
-                return local.take((box[0] <= x) & (x < box[2]) & (box[1] <= y) & (y < box[3]))
+        def part(window: Any, *, inside: bool) -> list[NDArray[Any]]:
+            return self._pooled(
+                [one.take(_within(one.points, window) == inside) for one in view] for view in views
+            )
 
-            removed = self._pooled([inside(local) for local in view] for view in views)
-            yield self._finish([everything - part for everything, part in zip(whole, removed)])
+        for window in windows:
+            if self._additive:  # Then the few descriptors inside are all that need encoding again.
+                yield self._finish([a - b for a, b in zip(whole, part(window, inside=True))])
+            else:
+                yield self._finish(part(window, inside=False))
 
     @property
     def n_outputs(self) -> int:
@@ -148,9 +152,13 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         def sample(image: Pixels, position: int) -> list[Local]:
             rng = np.random.default_rng([seed, position])
 
-            def thin(candidates: NDArray[Any], parts: int) -> NDArray[Any]:
-                wanted = min(len(candidates), -(-each // parts))
-                return candidates[rng.choice(len(candidates), wanted, replace=False)]
+            def thin(candidates: NDArray[Any], scale: int, n_scales: int) -> NDArray[Any]:
+                wanted = -(-each // n_scales)
+                if len(rows) >= 50 * n_scales:  # One scale from each image is as even, and quicker.
+                    wanted = each * (scale == position % n_scales)
+                return candidates[
+                    rng.choice(len(candidates), min(len(candidates), wanted), replace=False)
+                ]
 
             return [describer(image, thin) for describer in describers]
 
@@ -212,6 +220,11 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
+
+
+def _within(points: NDArray[np.float32], window: NDArray[np.floating]) -> NDArray[np.bool_]:
+    (left, top, right, bottom), x, y = window, points[:, 0], points[:, 1]
+    return (left <= x) & (x < right) & (top <= y) & (y < bottom)
 
 
 def _is_blank(image: Pixels) -> bool:

@@ -80,7 +80,7 @@ class FisherVectors(PhotoEncoder):
         samples = self._sample(photos, self._describers(), self.n_samples, seed)
         vocabularies = []
         for (sample, _), n_components in zip(samples, self._components()):
-            sample = sample.take(sample.descriptors.any(axis=1))
+            sample = sample.take(_any_nonzero(sample.descriptors))
             if len(sample.points) < self.n_gaussians:
                 raise InputError(
                     "The photographs are too few, small or flat to learn features from."
@@ -144,7 +144,7 @@ class FisherVectors(PhotoEncoder):
         return [describer(image) for describer in self._describers()]
 
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
-        pyramid, statistics = pyramid_of(self.pyramid), []
+        pyramid, statistics = pyramid_of(self.pyramid), list[NDArray[Any]]()
         for local, vocabulary in zip(described, self.vocabularies_):
             textured = _any_nonzero(local.descriptors)
             points, cells = self._reduce(local, vocabulary), pyramid.cells(local.places)
@@ -218,7 +218,7 @@ def improved_vector(
             vector[0, k, d] = math.copysign(math.sqrt(abs(shift)), shift)
             vector[1, k, d] = math.copysign(math.sqrt(abs(stretch)), stretch)
             part += abs(shift) + abs(stretch)
-        energy += part
+        energy += float(part)
     flat, scale = vector.reshape(-1), np.float32(1 / math.sqrt(energy + 1e-30))
     for i in range(len(flat)):
         flat[i] *= scale

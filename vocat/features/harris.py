@@ -6,6 +6,7 @@ an image of half the size. Derivatives are taken one level below the scale at wh
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +34,7 @@ def harris_laplace(
     found, pixel = [np.empty((0, 3), np.float32)], 1
     while min(base.shape) >= _SMALLEST_OCTAVE:
         images = [base]
-        for finer, coarser in zip(sigmas, sigmas[1:]):
+        for finer, coarser in pairwise(sigmas):
             images.append(smooth(images[-1], math.sqrt(coarser**2 - finer**2)))
         for level in range(1, LEVELS + 1):
             measure = corner_measure(images[level - 1], sigmas[level - 1], sigmas[level], harris_k)

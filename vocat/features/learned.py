@@ -16,7 +16,8 @@ from vocat.runtime.errors import InputError
 
 MODEL, PATCH, TOKEN_LENGTH = "facebook/dinov2-small", 14, 384
 HOW_TO_INSTALL = 'Learned features need an extra. In the checkout, run: pip install ".[learned]"'
-_PATCHES = 256  # As many as the 224-pixel squares that the network was trained on.
+# Pixels of the photograph for each patch, and the fewest and most patches. Time grows with them.
+_PIXELS_EACH, _PATCHES = 19, (196, 512)
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _loading = threading.Lock()
 
@@ -35,7 +36,7 @@ def tokens(image: Pixels) -> tuple[Points, Descriptors, Descriptors]:
     with _loading:
         torch, network = _network()
     height, width = image.shape[:2]
-    side = math.sqrt(height * width / _PATCHES)
+    side = math.sqrt(height * width / np.clip(height * width / _PIXELS_EACH**2, *_PATCHES))
     rows, columns = (min(max(round(length / side), 1), 64) for length in (height, width))
     method = cv2.INTER_AREA if side > PATCH else cv2.INTER_CUBIC
     resized = cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=method)

@@ -19,11 +19,13 @@ LENGTHS = {
     "sift": 128, "rgb-sift": 384, "opponent-sift": 384, "colour": 96,
     "dinov2": learned.TOKEN_LENGTH,
 }  # fmt: skip
-Thinning = Callable[[NDArray[Any], int], NDArray[Any]]
+Thinning = Callable[[NDArray[Any], int, int], NDArray[Any]]
 
 
 class Local(NamedTuple):
-    """Descriptors with their points (x, y, cell width), and their places as fractions of the view."""
+    """Descriptors with their points (x, y, cell width), and their places as fractions of the
+    view.
+    """
 
     points: Points
     places: NDArray[np.float32]
@@ -56,16 +58,16 @@ class Describer:
     def length(self) -> int:
         return LENGTHS[self.descriptor]
 
-    def __call__(self, image: Pixels, thin: Thinning = lambda rows, parts: rows) -> Local:
-        """``thin(rows, parts)`` may drop candidate points, which are one of ``parts`` batches."""
+    def __call__(self, image: Pixels, thin: Thinning = lambda rows, *_: rows) -> Local:
+        """``thin(rows, scale, n_scales)`` may drop some of one scale's candidate points."""
         if self.descriptor == "dinov2":
             points, descriptors, _ = learned.tokens(image)
-            rows = thin(np.arange(len(points)), 1)
+            rows = thin(np.arange(len(points)), 0, 1)
             points, descriptors = points[rows], descriptors[rows]
         elif self.detector == "dense":
             points, descriptors = self._on_grid(image, thin)
         else:
-            points = thin(harris_laplace(to_grey(image)), 1)
+            points = thin(harris_laplace(to_grey(image)), 0, 1)
             planes = colour.channels(image, self.descriptor)
             descriptors = _join([sift_at(plane, points, root=self.root) for plane in planes], 1)
             points = points * np.array([1, 1, MAGNIFICATION], np.float32)
@@ -73,8 +75,8 @@ class Describer:
 
     def _on_grid(self, image: Pixels, thin: Thinning) -> tuple[Points, Descriptors]:
         grids = [
-            thin(grid_corners(image.shape, self.step, s), len(self.bin_sizes))
-            for s in self.bin_sizes
+            thin(grid_corners(image.shape, self.step, size), scale, len(self.bin_sizes))
+            for scale, size in enumerate(self.bin_sizes)
         ]
         points = _join([centres(corners, size) for corners, size in zip(grids, self.bin_sizes)], 0)
         if self.descriptor == "colour":
@@ -83,7 +85,7 @@ class Describer:
         descriptors, start = np.empty((len(points), self.length), np.float32), 0
         planes = colour.channels(image, self.descriptor)
         for corners, size in zip(grids, self.bin_sizes):
-            for number, plane in enumerate(planes):
+            for number, plane in enumerate(planes if len(corners) else []):
                 describe(
                     smooth(plane, size / 6), corners, size, root=self.root,
                     min_contrast=self.min_contrast, into=(descriptors[start:], 128 * number),

@@ -48,7 +48,9 @@ class Mixture(NamedTuple):
     def moments(
         self, points: Floats, cells: NDArray[np.int32], n_cells: int
     ) -> tuple[Floats, Floats]:
-        """For each cell and Gaussian: its total share of the points, and their sums of [x, x**2]."""
+        """For each cell and Gaussian: its total share of the points, and their sums of [x,
+        x**2].
+        """
         weights, offsets = self.log_density_terms()
         mass = np.zeros((n_cells, len(offsets)), np.float32)
         sums = np.zeros((n_cells, len(offsets), len(weights)), np.float32)

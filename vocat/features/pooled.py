@@ -8,16 +8,21 @@ from numpy.typing import NDArray
 
 from vocat.data.images import Photo, Pixels
 from vocat.features import learned
-from vocat.features.encoder import PhotoEncoder
+from vocat.features.encoder import AUGMENTATIONS, PhotoEncoder
 from vocat.features.local import Local, located
+from vocat.features.sift import Descriptors
 from vocat.runtime.errors import InputError
+
+_WHOLE_IMAGE_WEIGHT = 0.3
 
 
 class LearnedFeatures(PhotoEncoder):
-    """DINOv2-small's token for the whole image, beside the mean of its patch tokens.
+    """DINOv2-small's token for the whole image, beside the extremes of its patch tokens.
 
     Needs the ``learned`` extra. ``max_side`` and ``augment`` are as for ``BagOfWords``.
     """
+
+    _additive = False
 
     def __init__(
         self,
@@ -42,7 +47,7 @@ class LearnedFeatures(PhotoEncoder):
 
     @property
     def n_outputs(self) -> int:
-        return 2 * learned.TOKEN_LENGTH
+        return 3 * learned.TOKEN_LENGTH
 
     def check_state(self) -> None:
         self._check_options()
@@ -55,14 +60,14 @@ class LearnedFeatures(PhotoEncoder):
         return [located(nowhere, whole, image), located(points, patches, image)]
 
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
-        return [local.descriptors.sum(axis=0) for local in described]
+        whole, patches = (local.descriptors for local in described)
+        return [joined(whole, patches)]
 
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
-        return joined(statistics)
+        return statistics[0] / np.float32(sum(view[-1] for view in AUGMENTATIONS[self.augment]))
 
 
-def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """One vector of unit length, in which each part has an equal share."""
-    return np.concatenate(
-        [part / (np.linalg.norm(part) * len(parts) ** 0.5 + 1e-12) for part in parts]
-    )
+def joined(whole: Descriptors, patches: Descriptors) -> NDArray[np.float32]:
+    """The extremes of the patch tokens find a small object, which their mean would drown."""
+    extremes = patches.max(axis=0, initial=0), patches.min(axis=0, initial=0)
+    return np.concatenate([np.float32(_WHOLE_IMAGE_WEIGHT) * whole[0], *extremes])

@@ -73,7 +73,15 @@ class AnchoredCaptions(Captions):
                 np.add.at(chain.by_word, (words, topics), change)
             chain.topics[tokens] = self.topics[first]
         mean_tallies = super().sweep(alpha, passes)
-        _pick(self.images, self.topics, chain.tokens.first_tokens, chain.topics, chain.by_image, chain.stream, self.anchors)
+        _pick(
+            self.images,
+            self.topics,
+            chain.tokens.first_tokens,
+            chain.topics,
+            chain.by_image,
+            chain.stream,
+            self.anchors,
+        )
         return mean_tallies
 
     def _resample(self, alpha: float) -> None:
@@ -110,8 +118,16 @@ def _draw(weights: Floats, stream: Stream) -> int:
 
 @kernel
 def _resample(
-    images: NDArray[np.intp], labels: NDArray[np.intp], visual: Tallies, joint: bool, alpha: float,
-    beta: float, stream: Stream, topics: NDArray[np.intp], tallies: Tallies, by_image: Tallies,
+    images: NDArray[np.intp],
+    labels: NDArray[np.intp],
+    visual: Tallies,
+    joint: bool,
+    alpha: float,
+    beta: float,
+    stream: Stream,
+    topics: NDArray[np.intp],
+    tallies: Tallies,
+    by_image: Tallies,
 ) -> None:
     n_topics, n_labels = tallies.shape
     weights, totals = np.empty(n_topics), np.full(n_topics, n_labels * beta)
@@ -135,8 +151,13 @@ def _resample(
 
 @kernel
 def _pick(
-    images: NDArray[np.intp], topics: NDArray[np.intp], first_tokens: NDArray[np.int64], visual_topics: Topics,
-    visual: Tallies, stream: Stream, anchors: NDArray[np.intp],
+    images: NDArray[np.intp],
+    topics: NDArray[np.intp],
+    first_tokens: NDArray[np.int64],
+    visual_topics: Topics,
+    visual: Tallies,
+    stream: Stream,
+    anchors: NDArray[np.intp],
 ) -> None:
     """For each label, one of its image's tokens that has its topic, each equally likely."""
     for i in range(len(images)):

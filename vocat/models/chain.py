@@ -159,7 +159,9 @@ def _log_evidence(tallies: Tallies, prior: float) -> float:
 
 
 def likelier_prior(tallies: NDArray[np.number], prior: float) -> float:
-    """A few of Minka's fixed-point steps towards the symmetric prior that best explains the rows."""
+    """A few of Minka's fixed-point steps towards the symmetric prior that best explains the
+    rows.
+    """
     from scipy.special import digamma
 
     counts, times = np.unique(tallies, return_counts=True)

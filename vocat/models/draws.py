@@ -32,7 +32,9 @@ _LEAST_DRAW = 1e-18  # A product of two stays a normal float32.
 
 
 class Tokens(NamedTuple):
-    """Image i has groups ``starts[i]:starts[i + 1]``; group g has ``sizes[g]`` tokens of one word."""
+    """Image i has groups ``starts[i]:starts[i + 1]``; group g has ``sizes[g]`` tokens of one
+    word.
+    """
 
     starts: NDArray[np.int64]
     words: NDArray[np.uint32]
@@ -215,8 +217,8 @@ def collapsed_sweep(
     n_words, width = by_word.shape
     by_topic = np.zeros(width, np.int32)
     for word in range(n_words):
-        for topic in range(width):
-            by_topic[topic] += by_word[word, topic]
+        for column in range(width):
+            by_topic[column] += by_word[word, column]
     # For each topic: the three factors of the base, the base, and the weight with the group in.
     of_word, of_image, of_topic = (
         np.empty(width, np.float32),

@@ -99,7 +99,7 @@ def fit_topics(
     width = expect.width(n_topics)
     usable = np.zeros((expect.n_images, width), np.float32)
     usable[:, :n_topics] = 1 if allowed is None else allowed
-    theta = normalised(usable * rng.uniform(0.5, 1.5, usable.shape).astype(np.float32))
+    theta = normalised(usable * (rng.random(usable.shape, np.float32) + 0.5))
     words = np.zeros((expect.n_words, width), np.float32)
     words[:, :n_topics] = normalised(rng.uniform(0.5, 1.5, (expect.n_words, n_topics)), axis=0)
     theta_ahead, words_ahead = theta.copy(), words.copy()

@@ -34,7 +34,9 @@ class CaptionModel(Classifier):
         return self._label_chances(self._infer(X))
 
     def caption_perplexity(self, X: Any, y: ArrayLike) -> float:
-        """exp of minus the mean log p(label | image), over the true labels (Blei and Jordan, 2003)."""
+        """exp of minus the mean log p(label | image), over the true labels (Blei and Jordan,
+        2003).
+        """
         return float(np.exp(-np.log(self.predict_proba(X)[self._as_indicator(y) == 1]).mean()))
 
     def _infer(self, X: Any) -> Floats:
@@ -169,7 +171,11 @@ class SampledModel(CaptionModel, TopicModel):
         chain = Chain(counts, self.n_topics, self.alpha_, self.beta_, rng, start, self.n_jobs)
         captions = self._captions(chain, present)
         # Labels are few, so their tallies are noisy and cheap: a short chain resamples them more.
-        passes = int(np.clip(min(400 / self.n_iter, len(chain.topics) / 50 / max(len(captions.images), 1)), 1, 20))
+        passes = int(
+            np.clip(
+                min(400 / self.n_iter, len(chain.topics) / 50 / max(len(captions.images), 1)), 1, 20
+            )
+        )
         # Averages over the last sweeps are less noisy than the last state alone.
         n_kept = max(1, self.n_iter // (2 if start else 10))
         word_sums, label_sums, trace = (

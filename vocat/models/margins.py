@@ -157,7 +157,7 @@ def solve_linear(
                 if change:
                     for d in range(length):
                         weights[d] += change * features[row, d]
-                    duals[t], bias, worst = dual, bias + change, max(worst, abs(excess))
+                    duals[t], bias, worst = dual, bias + float(change), max(worst, abs(excess))
                 if not change and abs(excess) > 0.2:  # Set aside until the next whole pass.
                     active -= 1
                     order[position], order[active] = order[active], order[position]

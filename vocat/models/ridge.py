@@ -26,7 +26,7 @@ Groups = NDArray[np.intp]
 class Solution(NamedTuple):
     """``held_out`` is NaN for images that were not scored."""
 
-    weights: Floats
+    weights: NDArray[np.floating]
     intercepts: Floats
     held_out: Floats
     penalty: float
@@ -138,7 +138,7 @@ def _gram(vectors: Rows, rows: Groups, n_jobs: int | None) -> Rows:
 
 
 def _add_images(
-    weights: Rows, vectors: Rows, rows: Groups, duals: Floats, n_jobs: int | None
+    weights: Rows, vectors: Rows, rows: Groups, duals: NDArray[np.floating], n_jobs: int | None
 ) -> None:
     amounts = duals.astype(np.float32)
     weights += np.vstack(
@@ -208,6 +208,6 @@ def _best(solutions: list[Solution], indicator: Floats) -> Solution:
 
     def merit(solution: Solution) -> tuple[float, float]:
         mean_ap = mean_average_precision(indicator, solution.held_out, "area")
-        return round(mean_ap, 4), -np.nanmean((indicator - solution.held_out) ** 2)
+        return round(mean_ap, 4), -float(np.nanmean((indicator - solution.held_out) ** 2))
 
     return max(solutions, key=merit) if len(solutions) > 1 else solutions[0]

@@ -1,4 +1,6 @@
-"""Support vector machines with probabilities, for one label an image or several (thesis chapter 4)."""
+"""Support vector machines with probabilities, for one label an image or several (thesis chapter
+4).
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self

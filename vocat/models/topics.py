@@ -40,7 +40,9 @@ def discretise(features: Counts, unit: float | None = None) -> Counts:
 
 
 class TopicModel(TransformerMixin, Model):
-    """``components_`` is phi, with a row of word probabilities for each topic; ``transform`` gives theta."""
+    """``components_`` is phi, with a row of word probabilities for each topic; ``transform``
+    gives theta.
+    """
 
     components_: Shares
 
@@ -87,10 +89,6 @@ class TopicModel(TransformerMixin, Model):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
-        if tags.classifier_tags:
-            tags.classifier_tags.poor_score = (
-                True  # On scikit-learn's test blobs, which are not counts.
-            )
         return tags
 
 

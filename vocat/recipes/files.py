@@ -14,7 +14,9 @@ FORMAT, VERSION = "vocat-model", 1
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
-    """Save one of vocat's fitted estimators, or a pipeline of them. The file appears whole or not at all."""
+    """Save one of vocat's fitted estimators, or a pipeline of them. The file appears whole or
+    not at all.
+    """
     for step in _steps(model):
         if isinstance(step, Storable):
             check_is_fitted(step)

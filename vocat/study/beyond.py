@@ -55,7 +55,9 @@ def cross_validated(
 def evidence(
     sizes: Sequence[int], train: Any, held_out: Any, alpha: float | None = None
 ) -> dict[str, dict[int, float]]:
-    """For each K, two estimates of log evidence a token: on held-out images, and the harmonic mean."""
+    """For each K, two estimates of log evidence a token: on held-out images, and the harmonic
+    mean.
+    """
     models = [GMLDA(n_topics=k, alpha=alpha, n_iter=40) for k in sizes]
     fits = dict(
         zip(sizes, stages.fitted(models, train, np.arange(len(train)) % 2))
@@ -90,12 +92,14 @@ def descriptor_sets(
     each: int = 300,
     n_components: int = 32,
 ) -> tuple[list[NDArray[np.float32]], NDArray[np.int64]]:
-    """For every image, a sample of its descriptors after PCA, and the word counts of that same sample."""
+    """For every image, a sample of its descriptors after PCA, and the word counts of that same
+    sample.
+    """
 
     def sample(image: Any, position: int) -> NDArray[np.float32]:
         rng = np.random.default_rng(position)
         return bag.describer(
-            image, lambda rows, parts: rng.permutation(rows)[: each // parts]
+            image, lambda rows, _, n_scales: rng.permutation(rows)[: each // n_scales]
         ).descriptors
 
     few = list(train[:: 1 + len(train) // 300])

@@ -39,7 +39,8 @@ class Chapter:
             " The pictures are drawn by a program, so the results say nothing about photographs."
         )
         self.say(
-            f"Data: {data.title}, with {len(data.classes)} classes and {sizes} images.{drawn * data.synthetic}"
+            f"Data: {data.title}, with {len(data.classes)} classes "
+            f"and {sizes} images.{drawn * data.synthetic}"
         )
         for note in data.notes:
             self.say(note)
@@ -89,9 +90,11 @@ class Chapter:
         plain: Collection[Any] = (),
         headline: bool = False,
     ) -> None:
-        """Floats are shown as percentages, except in ``plain`` columns. A ``headline`` leads the report."""
+        """Floats are shown as percentages, except in ``plain`` columns. A ``headline`` leads
+        the report.
+        """
         cells, title = tables.for_screen(table, plain), f"{self._titled(title)} [{self.data.title}]"
-        html = f"<p><b>{escape(title)}</b></p>{cells.to_html(index=False, border=0, classes='tex2jax_ignore')}"
+        html = f"<p><b>{escape(title)}</b></p>{cells.to_html(index=False, border=0)}"
         note = (
             {
                 "title": title,

@@ -47,10 +47,10 @@ def learned_views(
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """What ``bag`` and ``LearnedFeatures`` would each give, from one pass through the network."""
 
-    def both(image: Any, _: int) -> tuple[Any, Any]:
+    def both(image: Any, position: int) -> tuple[Any, Any]:
         _, patches, whole = learned.tokens(image)
         counts = np.bincount(bag.quantise(patches).ravel(), minlength=bag.n_words)
-        return counts, joined([whole[0], patches.sum(axis=0)])
+        return counts, joined(whole, patches)
 
     counts, vectors = zip(*LearnedFeatures().map_images(photos, both, "Describing"))
     return np.array(counts), np.array(vectors)

@@ -108,10 +108,18 @@ def selection_tables(
 ) -> dict[str, pd.DataFrame]:
     by_beta: dict[Any, Any] = thesis.beta_search(data, seed).to_dict("index")
     searches: dict[str, tuple[str, dict[Any, Any], dict[Any, str]]] = {
-        "4.2: the SVM's combinations": ("feature set", {n: thesis.svm_choices(data, c, seed) for n, c in counts.items()}, published.TABLE_4_2),
+        "4.2: the SVM's combinations": (
+            "feature set",
+            {n: thesis.svm_choices(data, c, seed) for n, c in counts.items()},
+            published.TABLE_4_2,
+        ),
         "5.2: beta for each K": ("K", by_beta, published.TABLE_5_2),
-        "5.3: K for each feature set": ("feature set", {n: thesis.lda_choices(data, c, seed) for n, c in counts.items()}, published.TABLE_5_3),
-    }  # fmt: skip
+        "5.3: K for each feature set": (
+            "feature set",
+            {n: thesis.lda_choices(data, c, seed) for n, c in counts.items()},
+            published.TABLE_5_3,
+        ),
+    }
     return {
         title: from_rows(
             {

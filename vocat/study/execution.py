@@ -39,7 +39,9 @@ def execute(
     threads: int,
     on_progress: Callable[[str], None],
 ) -> dict[str, bytes]:
-    """Every file that a run of the chapter makes, by relative path, including its notebook and page."""
+    """Every file that a run of the chapter makes, by relative path, including its notebook and
+    page.
+    """
     with tempfile.TemporaryDirectory(prefix="vocat-", ignore_cleanup_errors=True) as scratch:
         path, cause = Path(scratch, f"{name}.ipynb"), None
         limits = dict.fromkeys(
@@ -48,11 +50,17 @@ def execute(
         )
         try:
             papermill.execute_notebook(
-                book.read_chapter(chapter), str(path), parameters, kernel_name="python3", progress_bar=False,
-                request_save_on_cell_execute=False, autosave_cell_every=0, start_timeout=180,
+                book.read_chapter(chapter),
+                str(path),
+                parameters,
+                kernel_name="python3",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                autosave_cell_every=0,
+                start_timeout=180,
                 stderr_file=SimpleNamespace(write=on_progress, flush=lambda: None),
                 kernel_manager_class=_manager({**os.environ, **limits, OUTPUT_VARIABLE: scratch}),
-            )  # fmt: skip
+            )
         except papermill.PapermillExecutionError as error:
             cause = (
                 error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
@@ -82,7 +90,8 @@ def stop_kernels() -> None:
 def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
     class OwnKernel(AsyncKernelManager):
         def __init__(self, **options: Any) -> None:
-            # With no folders to search, "python3" is this interpreter and never a user's own kernel.
+            # With no folders to search, "python3" is this interpreter and never a user's own
+            # kernel.
             super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
             _running.add(self)
 
@@ -94,7 +103,9 @@ def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
 
 
 def _tidied(notebook: Any) -> Any:
-    """Without lines of progress, widget state, or the pairing that would tie a copy to its source."""
+    """Without lines of progress, widget state, or the pairing that would tie a copy to its
+    source.
+    """
     for key in ("widgets", "jupytext", "papermill"):
         notebook.metadata.pop(key, None)
     for cell in notebook.cells:

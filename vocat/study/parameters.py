@@ -55,9 +55,8 @@ def like_default(name: str, value: Any, default: Any) -> Any:
 def check_parameters(notebook: dict[str, Any]) -> None:
     """Call with ``globals()``. Refuses a misspelt parameter, and reads ``false`` as False."""
     cells = notebook.get("In", [])
-    for own, injected in zip(cells, cells[1:]):
-        if injected.startswith("# Parameters\n") and injected is cells[-2]:
-            defaults = declared(own)
-            for name in declared(injected):
-                check_choice("parameter", name, defaults)
-                notebook[name] = like_default(name, notebook[name], defaults[name])
+    if len(cells) >= 3 and cells[-2].startswith("# Parameters\n"):  # The cell that papermill adds.
+        defaults = declared(cells[-3])
+        for name in declared(cells[-2]):
+            check_choice("parameter", name, defaults)
+            notebook[name] = like_default(name, notebook[name], defaults[name])

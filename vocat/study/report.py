@@ -23,7 +23,9 @@ _SUMMARY_START = ["feature_set", "model", "mean_ap", "median_ap"]
 
 
 def marked(outputs: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
-    """The notes that ``Chapter`` left on a notebook's outputs, each with the output's text and HTML."""
+    """The notes that ``Chapter`` left on a notebook's outputs, each with the output's text and
+    HTML.
+    """
     for output in outputs:
         if note := output.get("metadata", {}).get("vocat"):
             yield note, {kind: "".join(lines) for kind, lines in output["data"].items()}
@@ -76,8 +78,13 @@ def write_report(data: Dataset, runs: list[Run], out: Path) -> str:
     ):
         folders[folder].append(name)
     index = page(
-        "index.html", title=f"vocat on {data.title}", synthetic=data.synthetic, runs=done, folders=folders,
-        headlines=[shown["text/html"] for shown in headlines], failures=[run.failure for run in done if run.failure],
-    )  # fmt: skip
+        "index.html",
+        title=f"vocat on {data.title}",
+        synthetic=data.synthetic,
+        runs=done,
+        folders=folders,
+        headlines=[shown["text/html"] for shown in headlines],
+        failures=[run.failure for run in done if run.failure],
+    )
     write_file(out / "index.html", index)
     return "\n\n".join(shown["text/plain"] for shown in headlines)

@@ -43,15 +43,22 @@ def training_sizes(data: Dataset) -> list[int]:
 def with_less_data(
     data: Dataset, counts: Features, results: Mapping[str, Result], size: int, seeds: range
 ) -> dict[str, list[Floats]]:
-    """Each model's test probabilities after training on the same several draws of ``size`` images."""
+    """Each model's test probabilities after training on the same several draws of ``size``
+    images.
+    """
     rows, train = [stages.subset(data, size, seed) for seed in seeds], data.train
     return {
         name: cached(
-            stages.scores_of, [quick_copy(result.model, seed) for seed in seeds], counts.train, train.target,
-            counts.test, train.groups, rows,
+            stages.scores_of,
+            [quick_copy(result.model, seed) for seed in seeds],
+            counts.train,
+            train.target,
+            counts.test,
+            train.groups,
+            rows,
         )
         for name, result in results.items()
-    }  # fmt: skip
+    }
 
 
 def on_thesis_like_test_sets(data: Dataset, scores: Floats, n_draws: int = 50) -> float:

@@ -176,7 +176,8 @@ def _perform(run: Run, data_title: str, inputs: str, out: Path, threads: int, ba
     )
     bar.update()
     tqdm.write(
-        f"{run.name}: {'failed' if run.failure else 'done'} in {time.perf_counter() - started:.0f} s",
+        f"{run.name}: {'failed' if run.failure else 'done'} "
+        f"in {time.perf_counter() - started:.0f} s",
         sys.stderr,
     )
 

@@ -41,7 +41,9 @@ class Draw(NamedTuple):
 
 
 def open_scenes(source: str, seed: int = 0) -> Dataset:
-    """Images with one label each. From a set with several, those with exactly one, in classes large enough."""
+    """Images with one label each. From a set with several, those with exactly one, in classes
+    large enough.
+    """
     data = stages.open_dataset(
         "demo-scenes" if str(source).lower() == "demo" else source, True, seed
     )
@@ -66,7 +68,8 @@ def open_scenes(source: str, seed: int = 0) -> Dataset:
     }
     lost = len(data.everything) - sum(map(len, kept.values()))
     notes = [
-        f"{lost:,} images were left out: they do not have exactly one label, or their class is tiny."
+        f"{lost:,} images were left out: they do not have "
+        "exactly one label, or their class is tiny."
     ] * (lost > 0)
     return replace(
         data, classes=np.array(data.classes)[large].tolist(), notes=(*data.notes, *notes), **kept
@@ -117,8 +120,10 @@ def run_method(
 def tuned_scores(
     train: Any, y: Any, tune: Any, truth: Any, test: Any, single_label: bool = True
 ) -> Floats:
-    """Test probabilities from the best of 12 RBF SVMs on the tuning images: the same effort for all."""
-    candidates = []
+    """Test probabilities from the best of 12 RBF SVMs on the tuning images: the same effort for
+    all.
+    """
+    candidates: list[Floats] = []
     for power in (0.5, 1):
         fit, new = train**power, np.vstack([tune, test]) ** power
         gamma = 1 / (2 * float(fit.var(axis=0).sum()) + 1e-12)
@@ -157,7 +162,9 @@ def fit_quality(models: Sequence[Any], counts: NDArray[Any], y: Any, split: Draw
 def costs(
     ensemble: RandomizedPLSA, sizes: Sequence[int], counts: NDArray[Any], y: Any
 ) -> dict[str, dict[int, float]]:
-    """Seconds for ``fit_transform`` on one thread: measured, by equation 5, and as M single fits."""
+    """Seconds for ``fit_transform`` on one thread: measured, by equation 5, and as M single
+    fits.
+    """
     single = PLSA(n_topics=ensemble.n_topics, n_jobs=1)
     one_fit = seconds(lambda: single.fit(counts))
     fold_in_each = seconds(lambda: single.transform(counts)) / len(counts)

@@ -24,7 +24,7 @@ def for_screen(table: pd.DataFrame, plain: Collection[Any] = ()) -> pd.DataFrame
                 f"{100 * value:z.1f}"
                 if column not in plain
                 else f"{value:,.0f}"
-                if abs(value) >= 1000
+                if abs(float(value)) >= 1000
                 else f"{value:.4g}"
             )
         return "" if value is None else str(value)
@@ -57,7 +57,9 @@ def as_markdown(cells: pd.DataFrame) -> str:
 def class_table(
     classes: Sequence[str], bootstrap: Bootstrap, scores: Floats, emitted: Any = None
 ) -> pd.DataFrame:
-    """Each class's AP under both rules and, given the labels emitted, its measures, with intervals."""
+    """Each class's AP under both rules and, given the labels emitted, its measures, with
+    intervals.
+    """
     measures = {"ap": bootstrap.class_aps(scores), "ap_area": bootstrap.class_aps(scores, "area")}
     if emitted is not None:
         counts = bootstrap.confusion(emitted, 0.5)
@@ -92,7 +94,9 @@ def summary_row(split: Split, bootstrap: Bootstrap, scores: Floats) -> dict[str,
 
 def score_table(split: Split, classes: Sequence[str], scores: Floats) -> pd.DataFrame:
     """Each image's true labels, and its score for each class."""
-    labels = [";".join(classes[column] for column in np.flatnonzero(row)) for row in split.labels]
+    labels = [
+        ";".join(classes[column] for column in np.flatnonzero(row).tolist()) for row in split.labels
+    ]
     return pd.concat(
         [
             pd.DataFrame({"image": split.ids, "true_labels": labels}),

@@ -39,11 +39,13 @@ def write_trial(
     mean_ap = Interval(*(summary[key] for key in ("mean_ap", "mean_ap_low", "mean_ap_high")))
     lines = [
         f"Scored on {len(split):,} {trial.source}, from {data.title}.",
-        f"Mean AP (11-point, %): {mean_ap}; chance is {100 * defined_mean(chance_aps(split.indicator, n_draws=10)):.1f}.",
+        f"Mean AP (11-point, %): {mean_ap}; chance is "
+        f"{100 * defined_mean(chance_aps(split.indicator, n_draws=10)):.1f}.",
     ]
     if split.single_label:
         lines.append(
-            f"Recognition rate (%): {interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
+            "Recognition rate (%): "
+            f"{interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
         )
     lines.append(_shrinkage(data, model[0].max_side))
     matrix, mistakes = confusion_matrix(split.labels, trial.scores), _mistakes(trial, chosen)
@@ -73,10 +75,20 @@ def write_trial(
         for m in mistakes.drop_duplicates("row").head(_MOST_MISTAKES).itertuples()
     ]
     html = page(
-        "trial.html", title=f"vocat on {data.title}", lines=lines, notes=trial.notes, mistakes=cards, files=files,
-        classes=tables.for_screen(classes.drop(columns=["ap_area", "accuracy"]), ["threshold"]).to_html(index=False, border=0),
-        figures={name: address(rendered(stamped(drawn, data.title), dpi=150), "png") for name, drawn in figures.items()},
-    )  # fmt: skip
+        "trial.html",
+        title=f"vocat on {data.title}",
+        lines=lines,
+        notes=trial.notes,
+        mistakes=cards,
+        files=files,
+        classes=tables.for_screen(
+            classes.drop(columns=["ap_area", "accuracy"]), ["threshold"]
+        ).to_html(index=False, border=0),
+        figures={
+            name: address(rendered(stamped(drawn, data.title), dpi=150), "png")
+            for name, drawn in figures.items()
+        },
+    )
     write_file(out / "index.html", html)
     return summary, lines
 
@@ -87,8 +99,10 @@ def _shrinkage(data: Dataset, max_side: int | None) -> str:
         return f"No photograph was shrunk: the largest has {sides.max():,} pixels a side."
     factors = sides[sides > max_side] / max_side
     return (
-        f"{len(factors):,} of {len(sides):,} photographs were shrunk to {max_side} pixels, by a median factor of "
-        f"{np.median(factors):.1f} and at most {factors.max():.1f}. To keep finer detail, train with -p max_side PIXELS."
+        f"{len(factors):,} of {len(sides):,} photographs were shrunk "
+        f"to {max_side} pixels, by a median factor of "
+        f"{np.median(factors):.1f} and at most {factors.max():.1f}. To "
+        "keep finer detail, train with -p max_side PIXELS."
     )
 
 
@@ -97,10 +111,15 @@ def _mistakes(trial: Trial, chosen: Any) -> pd.DataFrame:
     split = trial.split
     rows, columns = np.nonzero((chosen != split.labels) & ~split.ignore)
     missed, scores = split.labels[rows, columns], trial.scores[rows, columns]
-    table = pd.DataFrame({
-        "image": [split.ids[row] for row in rows], "kind": np.where(missed, "missed", "false alarm"),
-        "label": [trial.classes[column] for column in columns], "probability": scores, "row": rows,
-    })  # fmt: skip
+    table = pd.DataFrame(
+        {
+            "image": [split.ids[row] for row in rows],
+            "kind": np.where(missed, "missed", "false alarm"),
+            "label": [trial.classes[column] for column in columns],
+            "probability": scores,
+            "row": rows,
+        }
+    )
     return table.iloc[np.argsort(-abs(missed - scores), kind="stable")]
 
 

@@ -55,13 +55,18 @@ class DatasetBrowser(Explorer):
         narrow = {"width": "auto"}
         options = [(name, number) for number, name in enumerate(self.data.classes)]
         controls = self._row(
-            widgets, self._show,
-            split=widgets.Dropdown(options=list(self.data.splits), description="split", layout=narrow),
+            widgets,
+            self._show,
+            split=widgets.Dropdown(
+                options=list(self.data.splits), description="split", layout=narrow
+            ),
             label=widgets.Dropdown(options=options, description="class", layout=narrow),
             boxes=widgets.Checkbox(True, description="boxes", indent=False, layout=narrow),
-            difficult=widgets.Checkbox(False, description="only difficult", indent=False, layout=narrow),
+            difficult=widgets.Checkbox(
+                False, description="only difficult", indent=False, layout=narrow
+            ),
             page=widgets.IntSlider(1, min=1, description="page"),
-        )  # fmt: skip
+        )
         self.sheet = widgets.HTML()
         self._show()
         return [controls, self.sheet]
@@ -80,16 +85,20 @@ class DatasetBrowser(Explorer):
     def _card(self, split: Split, row: int, with_boxes: bool) -> str:
         width, height = image_size(split.paths[row])
         marks = "".join(
-            f'<rect x="{b.left}" y="{b.top}" width="{b.right - b.left}" height="{b.bottom - b.top}" fill="none" '
+            f'<rect x="{b.left}" y="{b.top}" width="{b.right - b.left}" '
+            f'height="{b.bottom - b.top}" fill="none" '
             f'stroke="{"white" if b.difficult else pictures.HIGHLIGHT}" stroke-width="2" '
-            f'stroke-dasharray="{"4 3" if b.difficult else "none"}" vector-effect="non-scaling-stroke">'
+            f'stroke-dasharray="{"4 3" if b.difficult else "none"}" '
+            'vector-effect="non-scaling-stroke">'
             f"<title>{escape(b.name)}</title></rect>"
             for b in (split.boxes[row] if with_boxes else ())
         )
         shown = min(_HEIGHT * width // height, 2 * _HEIGHT)
         return (
-            f'<div style="display:inline-block;vertical-align:top;margin:3px;width:{shown}px;font-size:11px;line-height:1.3">'
+            f'<div style="display:inline-block;vertical-align:top;margin:3px;width:{shown}px;'
+            'font-size:11px;line-height:1.3">'
             f'<svg viewBox="0 0 {width} {height}" width="{shown}" height="{_HEIGHT}">'
-            f'<image href="{thumbnail(split.paths[row], 300)}" width="{width}" height="{height}"/>{marks}</svg>'
+            f'<image href="{thumbnail(split.paths[row], 300)}" '
+            f'width="{width}" height="{height}"/>{marks}</svg>'
             f"<br>{escape(self._labels(split, row))}</div>"
         )

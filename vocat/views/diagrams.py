@@ -59,9 +59,16 @@ def plate(*, corresponding: bool = False, ax: Axes | None = None) -> Axes:
     """GM-LDA's plate diagram (thesis Figure 5.1), or Corr-LDA's."""
     ax = ax or panels(size=(PAGE * 0.8, 2.5))
     nodes = {
-        "α": (0, 1), "θ": (1.4, 1), "z": (2.9, 1.75), "v": (4.2, 1.75), "u": (2.9, 0.25), "w": (4.2, 0.25),
-        "φ": (6, 1.75), "ψ": (6, 0.25), "β": (7.4, 1),
-    }  # fmt: skip
+        "α": (0, 1),
+        "θ": (1.4, 1),
+        "z": (2.9, 1.75),
+        "v": (4.2, 1.75),
+        "u": (2.9, 0.25),
+        "w": (4.2, 0.25),
+        "φ": (6, 1.75),
+        "ψ": (6, 0.25),
+        "β": (7.4, 1),
+    }
     for name, centre in nodes.items():
         if name not in "αβ":
             ax.add_patch(
@@ -116,7 +123,9 @@ def tiles(rows: NDArray[Any], side: int, columns: int = 10) -> NDArray[np.float6
 
 @themed()
 def same_counts() -> NDArray[Any]:
-    """Two pictures' descriptors that give equal word counts, but lie differently round the words."""
+    """Two pictures' descriptors that give equal word counts, but lie differently round the
+    words.
+    """
     rng, axes = np.random.default_rng(3), panels(1, 2, size=(PAGE * 0.85, 2.4))
     centres = np.array([(0, 0), (3.2, 0.4), (1.5, 2.7)])
     shifts = np.array(

@@ -35,8 +35,12 @@ class FeatureExplorer(Explorer):
         if self.bag is not None:
             figure.set_figheight(4.7)
             figure.get_layout_engine().set(rect=(0, 0.33, 1, 0.67))
-            words = np.argsort(-np.bincount(self.index.words))[:: max(1, self.bag.n_words // 6)][1:4]
-            sheet = np.vstack([pictures.mosaic(self.index.patches(int(w), 16), 16, 1) for w in words])
+            words = np.argsort(-np.bincount(self.index.words))[:: max(1, self.bag.n_words // 6)][
+                1:4
+            ]
+            sheet = np.vstack(
+                [pictures.mosaic(self.index.patches(int(w), 16), 16, 1) for w in words]
+            )
             heading = f"patches behind the words {', '.join(map(str, words))}"
             pictures.photo(sheet, heading, ax=figure.add_axes((0.02, 0.04, 0.96, 0.27)))
         return figure
@@ -56,13 +60,16 @@ class FeatureExplorer(Explorer):
         grey, corners = to_grey(image), (detector or self._detector()) != "dense"
         if corners:
             points = harris_laplace(grey, laplace_threshold=laplace)
-            descriptors, cells = sift_at(grey, points), points * [1, 1, MAGNIFICATION]
+            descriptors, cells = (
+                sift_at(grey, points),
+                points * np.array([1, 1, MAGNIFICATION], np.float32),
+            )
         else:
             cells, descriptors = points, _ = dense_sift(grey, step, size)
         self.n_points = len(points)
         left, right = panels(1, 2, size=(PAGE, 3.2), width_ratios=[1.7, 1])
         pictures.photo(image, f"{len(points):,} points", ax=left)
-        pictures.draw_points(left, points * np.float32([1, 1, 2]), circles=corners)
+        pictures.draw_points(left, points * np.array([1, 1, 2], np.float32), circles=corners)
         if not len(points):
             right.set_axis_off()
             return left.figure
@@ -88,15 +95,25 @@ class FeatureExplorer(Explorer):
             )
 
         controls = self._row(
-            widgets, self._show,
+            widgets,
+            self._show,
             photo=slider("picture", 0, 0, len(self.photos) - 1),
-            detector=widgets.Dropdown(options=["dense", "harris-laplace"], value=self._detector(), description="detector"),
+            detector=widgets.Dropdown(
+                options=["dense", "harris-laplace"], value=self._detector(), description="detector"
+            ),
             step=slider("grid step", 12, 3, 30),
             size=slider("cell width", 6, 2, 16),
-            laplace=widgets.FloatSlider(0.03, min=0, max=0.2, step=0.01, description="Laplace threshold", continuous_update=False),
+            laplace=widgets.FloatSlider(
+                0.03,
+                min=0,
+                max=0.2,
+                step=0.01,
+                description="Laplace threshold",
+                continuous_update=False,
+            ),
             x=slider("across (%)", 50, 0, 100),
             y=slider("down (%)", 60, 0, 100),
-        )  # fmt: skip
+        )
         self.view, self.patches = widgets.HTML(), widgets.HTML()
         self._show()
         if self.bag is None:
@@ -117,5 +134,8 @@ class FeatureExplorer(Explorer):
     def _show_word(self) -> None:
         word = self.controls["word"].value
         sheet = pictures.mosaic(self.index.patches(word, 28), 14, 2)
-        caption = f"word {word} occurs {(self.index.words == word).sum()} times in {len(self.index.images)} sampled pictures"
+        caption = (
+            f"word {word} occurs {(self.index.words == word).sum()} times "
+            f"in {len(self.index.images)} sampled pictures"
+        )
         self.patches.value = captioned(address(jpeg(sheet)), caption, len(sheet))

@@ -99,4 +99,7 @@ def _sheet(phi: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def _status(sweep: int, phi: NDArray[Any], likelihood: float) -> str:
-    return f"sweep {sweep}: {bars_found(phi)} of {2 * SIDE} bars found; log-likelihood {likelihood:.3f} a token"
+    return (
+        f"sweep {sweep}: {bars_found(phi)} of {2 * SIDE} bars "
+        f"found; log-likelihood {likelihood:.3f} a token"
+    )

@@ -69,7 +69,8 @@ class ThresholdInspector(Explorer):
         self.photos, self.caption = [] if photos is None else list(photos), caption
         if len(self.classes) != n_classes or len(self.photos) not in (0, n_images):
             raise InputError(
-                f"The labels have {n_images} rows and {n_classes} classes; photos and classes must match."
+                f"The labels have {n_images} rows and {n_classes} "
+                "classes; photos and classes must match."
             )
         self.thresholds = {
             name: {model: np.broadcast_to(value, n_classes) for model, value in models.items()}
@@ -123,20 +124,29 @@ class ThresholdInspector(Explorer):
         )
         narrow = {"width": "auto"}
         choices = self._row(
-            widgets, self._choose,
-            features=widgets.Dropdown(options=list(self.scores), description="features", layout=narrow),
+            widgets,
+            self._choose,
+            features=widgets.Dropdown(
+                options=list(self.scores), description="features", layout=narrow
+            ),
             label=widgets.Dropdown(
-                options=[(name, n) for n, name in enumerate(self.classes)], value=self._opening_class(),
-                description="class", layout=narrow,
+                options=[(name, n) for n, name in enumerate(self.classes)],
+                value=self._opening_class(),
+                description="class",
+                layout=narrow,
             ),
             **{
-                f"model{n}": widgets.Checkbox(True, description=title(model), indent=False, layout=narrow)
+                f"model{n}": widgets.Checkbox(
+                    True, description=title(model), indent=False, layout=narrow
+                )
                 for n, model in enumerate(self._models)
             },
             pictures=widgets.Dropdown(
-                options=[(title(m), m) for m in self._models], description="pictures from", layout=narrow
+                options=[(title(m), m) for m in self._models],
+                description="pictures from",
+                layout=narrow,
             ),
-        )  # fmt: skip
+        )
         slider = widgets.FloatSlider(
             description="threshold",
             readout_format=".3f",

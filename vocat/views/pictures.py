@@ -24,7 +24,7 @@ HIGHLIGHT = "#FFD400"
 @themed()
 def photo(image: ArrayLike, heading: str = "", *, ax: Axes | None = None, **options: Any) -> Axes:
     ax = ax or panels()
-    ax.imshow(np.asarray(image), **{"cmap": "gray"} | options)
+    ax.imshow(np.asarray(image), cmap=options.pop("cmap", "gray"), **options)
     ax.set_title(heading, fontsize=8)
     ax.set_axis_off()
     return ax
@@ -68,7 +68,9 @@ def draw_points(ax: Axes, points: Points, *, circles: bool) -> Axes:
             points[:, 1],
             ".",
             color=HIGHLIGHT,
-            ms=4, mew=0.3, mec=INK,
+            ms=4,
+            mew=0.3,
+            mec=INK,
             scalex=False,
             scaley=False,
         )

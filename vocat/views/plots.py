@@ -176,9 +176,17 @@ def heatmap(
     ax = ax or panels(size=(min(PAGE, 1.9 + 0.45 * n_columns), min(PAGE, 1.3 + 0.3 * n_rows)))
     readable = max(table.shape) <= 22
     sns.heatmap(
-        table * (100 if percent else 1), annot=readable, fmt=f".{digits}f", cmap="Blues", cbar=not readable,
-        annot_kws={"size": 7.5}, linewidths=0.4 * readable, ax=ax, xticklabels=False, yticklabels=False,
-    )  # fmt: skip
+        table * (100 if percent else 1),
+        annot=readable,
+        fmt=f".{digits}f",
+        cmap="Blues",
+        cbar=not readable,
+        annot_kws={"size": 7.5},
+        linewidths=0.4 * readable,
+        ax=ax,
+        xticklabels=False,
+        yticklabels=False,
+    )
     wordy = max(len(str(name)) for name in table.columns) > 6
     _name_ticks(ax.xaxis, table.columns, 0.5, slanted=wordy)
     _name_ticks(ax.yaxis, table.index, 0.5)

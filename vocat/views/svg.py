@@ -35,7 +35,10 @@ class Chart:
         points = np.rint(2 * self._place(xs, ys)) / 2
         points = points[np.diff(points, axis=0, prepend=-1).any(axis=1)]
         path = " ".join(f"{x:g},{y:g}" for x, y in points.tolist())
-        return f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}"/>'
+        return (
+            f'<polyline points="{path}" fill="none" stroke="{colour}" '
+            f'stroke-width="{width}" stroke-dasharray="{dashes}"/>'
+        )
 
     def dot(self, x: float, y: float, colour: str, *, hollow: bool = False) -> str:
         ((cx, cy),) = self._place([x], [y])
@@ -47,7 +50,10 @@ class Chart:
         return f'<circle cx="{cx:.1f}" cy="{cy:.1f}" {paint}/>'
 
     def draw(self, content: str) -> str:
-        return f'<svg width="{_LEFT + _WIDTH + 18}" height="{_TOP + _HEIGHT + 38}" font-size="12" fill="currentColor">{self.frame}{content}</svg>'
+        return (
+            f'<svg width="{_LEFT + _WIDTH + 18}" height="{_TOP + _HEIGHT + 38}" '
+            f'font-size="12" fill="currentColor">{self.frame}{content}</svg>'
+        )
 
     def _place(self, xs: ArrayLike, ys: ArrayLike) -> np.ndarray:
         across = ((np.asarray(xs) - self.low) / self.span).clip(0, 1)

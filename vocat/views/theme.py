@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -30,7 +31,7 @@ STYLE: Any = {
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": "#666666",
     "axes.grid": True, "axes.axisbelow": True, "grid.color": "#E8E8E8", "grid.linewidth": 0.6,
     "axes.titlelocation": "left", "legend.frameon": False, "lines.linewidth": 1.5,
-    "lines.markersize": 4, "axes.prop_cycle": mpl.cycler(color=PALETTE), "pdf.fonttype": 42,
+    "lines.markersize": 4, "axes.prop_cycle": cycler(color=PALETTE), "pdf.fonttype": 42,
     "figure.constrained_layout.use": True, "figure.figsize": (COLUMN + 1, 2.9),
     "text.parse_math": False,  # A class may be called $5 or $10.
 }  # fmt: skip
@@ -76,6 +77,14 @@ def legend_above(ax: Axes, columns: int = 4) -> None:
     heading = ax.get_title("left")
     ax.set_title("")
     ax.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.1, borderpad=0.1,
-        columnspacing=1.1, handlelength=1.4, handletextpad=0.4, title=heading or None, alignment="left",
-    )  # fmt: skip
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0.1,
+        borderpad=0.1,
+        columnspacing=1.1,
+        handlelength=1.4,
+        handletextpad=0.4,
+        title=heading or None,
+        alignment="left",
+    )

@@ -132,10 +132,15 @@ class TopicExplorer(Explorer):
             ),
         )
         photos = self._row(
-            widgets, self._show_photo,
+            widgets,
+            self._show_photo,
             photo=widgets.IntSlider(photo, max=len(self.photos) - 1, description="picture", **lazy),
-            label=widgets.Dropdown(options=[(name, n) for n, name in enumerate(self.classes)], value=label, description="label"),
-        )  # fmt: skip
+            label=widgets.Dropdown(
+                options=[(name, n) for n, name in enumerate(self.classes)],
+                value=label,
+                description="label",
+            ),
+        )
         self.topic_view, self.photo_view = widgets.HTML(), widgets.HTML()
         self._show_topic()
         self._show_photo()

@@ -96,8 +96,10 @@ def thumbnail(photo: Photo, side: int = 96) -> str:
 def captioned(source: str, caption: str, height: int, hover: str = "") -> str:
     """A picture with text under it. ``decoding=sync`` stops it from blinking when replaced."""
     return (
-        '<figure style="display:inline-block;margin:2px 6px 2px 0;vertical-align:top;line-height:1.3">'
-        f'<img src="{source}" decoding="sync" alt="{escape(hover or caption)}" title="{escape(hover)}" '
+        '<figure style="display:inline-block;margin:2px 6px '
+        '2px 0;vertical-align:top;line-height:1.3">'
+        f'<img src="{source}" decoding="sync" '
+        f'alt="{escape(hover or caption)}" title="{escape(hover)}" '
         f'style="height:{height}px;max-width:100%;object-fit:contain;display:block">'
         f'<figcaption style="font-size:11px">{escape(caption)}</figcaption></figure>'
     )
