@@ -2,8 +2,11 @@
 
 import time
 
+import cv2
 import numpy as np
 from sklearn.preprocessing import MinMaxScaler
+
+from benchmarks import vlfeat
 
 
 def scaled(train, *others):
@@ -62,3 +65,28 @@ def until(step, is_good, patience):
         if is_good():
             return spent, steps, True
     return spent, steps, False
+
+
+def describer(bag):
+    """A bag's dense descriptors from a JPEG, by OpenCV and VLFeat, at all or some of its scales."""
+
+    def describe(path, sizes=bag.bin_sizes):
+        grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) / np.float32(255)
+        return np.vstack(
+            [vlfeat.dense_sift(vlfeat.smooth(grey, size / 6), bag.step, size)[1] for size in sizes]
+        )
+
+    return describe
+
+
+def word_counter(bag, centres):
+    import faiss
+
+    describe, index = describer(bag), faiss.IndexFlatL2(centres.shape[1])
+    index.add(centres)
+
+    def count(path):
+        faiss.omp_set_num_threads(1)  # The photographs run in parallel instead.
+        return np.bincount(index.search(describe(path), 1)[1].ravel(), minlength=len(centres))
+
+    return count

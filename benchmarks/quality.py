@@ -20,3 +20,9 @@ def repeatability(detect, images, angle, zoom, gain=1):
         alike = abs(np.log(scales / after[:, 2])) < np.log(1.29)  # An overlap error of 40%.
         repeated.append((near & alike).any(axis=1)[visible])
     return float(np.concatenate(repeated).mean())
+
+
+def mean_repeatability(detect, images):
+    """Over a turn of 30 degrees, a zoom of 1.4, and a turn of 15 with a zoom of 0.75."""
+    changes = (30, 1), (0, 1.4), (15, 0.75)
+    return float(np.mean([repeatability(detect, images, *change) for change in changes]))

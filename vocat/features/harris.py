@@ -1,7 +1,7 @@
 """The Harris-Laplace detector (Mikolajczyk and Schmid, 2001; thesis 3.2.1 and Table 3.1).
 
 A point is a spatial maximum of the Harris corner measure at which the scale-normalised Laplacian
-also peaks over scale. Scales are ``FIRST_SCALE * 2 ** (level / 3)``, and each doubling works on
+also peaks over scale. Scales are ``min_scale * 2 ** (level / 3)``, and each doubling works on
 an image of half the size. Derivatives are taken one level below the scale at which they are summed.
 """
 
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from vocat.data.images import Pixels, check_grey
 from vocat.features.sift import Points
 from vocat.features.smoothing import smooth
+from vocat.runtime.errors import InputError
 from vocat.runtime.kernels import inline, kernel
 
 FIRST_SCALE = 1.0
@@ -27,9 +28,15 @@ def harris_laplace(
     harris_threshold: float = 1e-9,
     harris_k: float = 0.06,
     laplace_threshold: float = 0.03,
+    min_scale: float = FIRST_SCALE,
 ) -> Points:
-    """Corners as rows of (x, y, sigma). The thresholds suit an image that runs from 0 to 1."""
-    sigmas = [FIRST_SCALE * 2 ** (level / LEVELS) for level in range(-1, LEVELS + 1)]
+    """Corners as rows of (x, y, sigma). The thresholds suit an image that runs from 0 to 1.
+
+    A larger ``min_scale`` gives fewer points, which repeat better.
+    """
+    if not 0.7 <= min_scale <= 100:
+        raise InputError(f"min_scale must be from 0.7 to 100, not {min_scale!r}.")
+    sigmas = [min_scale * 2 ** (level / LEVELS) for level in range(-1, LEVELS + 1)]
     base = smooth(check_grey(grey), math.sqrt(sigmas[0] ** 2 - CAMERA_BLUR**2))
     found, pixel = [np.empty((0, 3), np.float32)], 1
     while min(base.shape) >= _SMALLEST_OCTAVE:

@@ -31,7 +31,16 @@ def source_of(chapter: str) -> Path:
 
 
 def read_chapter(chapter: str) -> Any:
-    return jupytext.read(source_of(chapter))
+    notebook = jupytext.read(source_of(chapter))
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"  # Random ones would change the file at every rewrite.
+    return notebook
+
+
+def rewrite_pairs() -> None:
+    """Bring each .ipynb in line with its source."""
+    for chapter in CHAPTERS:
+        nbformat.write(read_chapter(chapter), FOLDER / f"{chapter}.ipynb")
 
 
 def defaults_of(chapter: str) -> dict[str, Any]:

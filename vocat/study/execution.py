@@ -96,7 +96,10 @@ def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
             _running.add(self)
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            options["extra_arguments"] = [*options.get("extra_arguments", []), "--log-level=ERROR"]
+            options["extra_arguments"] = [
+                *options.get("extra_arguments", []),
+                "--log-level=CRITICAL",
+            ]
             await super().start_kernel(**options, env=environment)
 
     return OwnKernel

@@ -1,0 +1,168 @@
+"""Dense SIFT, Harris-Laplace, word counts and Fisher vectors."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import venv
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+import vocat
+from benchmarks import peers, vlfeat
+from benchmarks.harness import ALL, on_all_cores, per_item, race, timed
+from benchmarks.quality import mean_repeatability
+from vocat.features.fisher import improved_vector, principal_axes
+from vocat.features.mixture import fit_mixture
+from vocat.study import stages
+
+
+def dense_sift(inputs):
+    voc = inputs.greys(inputs.voc, 40)
+    cases = [("VOC", voc, step) for step in (3, 6, 10, 15)]
+    cases += [
+        ("256-pixel scenes", inputs.greys(inputs.scenes, 60), 6),
+        ("9 megapixels", [inputs.large_grey()], 6),
+    ]
+    for name, images, step in cases:
+        ours, theirs = (partial(side.dense_sift, step=step, bin_size=6) for side in (vocat, vlfeat))
+        first, second = ours(images[0])[1], theirs(images[0])[1]
+        cosines = (first * second).sum(axis=1)[np.linalg.norm(second, axis=1) > 0.99]
+        quality = f"least cosine {cosines.min():.4f}"
+        times = per_item(ours, images), per_item(theirs, images)
+        yield race(
+            f"Dense SIFT, step {step}, {name}",
+            "VLFeat, flat window",
+            1,
+            *times,
+            quality,
+            8 if step == 6 else 4,
+        )
+    sift = cv2.SIFT_create()
+    for step in (3, 6, 15):
+        grids = [
+            [cv2.KeyPoint(x, y, 4, 0) for x, y, _ in vocat.dense_sift(g, step)[0].tolist()]
+            for g in voc[:5]
+        ]
+        jobs = [((255 * grey).astype(np.uint8), grid) for grey, grid in zip(voc, grids)]
+        times = (
+            per_item(partial(vocat.dense_sift, step=step), voc[:5]),
+            per_item(lambda job: sift.compute(*job), jobs, 1),
+        )
+        quality = "same grid and cell width; its window is Gaussian"
+        yield race(
+            f"Dense SIFT, step {step}, VOC",
+            "opencv-python-headless",
+            1,
+            *times,
+            quality,
+            8 if step == 6 else 4,
+        )
+
+
+def harris_laplace(inputs):
+    images = inputs.greys(inputs.voc, 25)
+
+    def theirs(grey, describe=True):
+        return vlfeat.harris_laplace(grey, 1e-9, describe)[0]
+
+    located = partial(theirs, describe=False)
+    found = np.mean([len(located(grey)) for grey in images])
+    rivals = {"VLFeat": (per_item(theirs, images, 1), found, mean_repeatability(located, images))}
+    release, *measured = _contrib(images)
+    rivals[f"OpenCV-contrib {release}"] = measured
+    for peer, (seconds, n_points, repeated) in rivals.items():
+        # The peers start at a sigma of 1.6 or more, so we do too, and then match their counts.
+        options = [
+            partial(vocat.harris_laplace, harris_threshold=t, min_scale=1.6)
+            for t in np.geomspace(1e-11, 1e-5, 25)
+        ]
+        counts = np.array([np.mean([len(detect(grey)) for grey in images]) for detect in options])
+        best = abs(counts - n_points).argmin()
+        detect = options[best]
+        ours = per_item(lambda grey, detect=detect: vocat.sift_at(grey, detect(grey)), images)
+        quality = (
+            f"points {counts[best]:.0f}; {n_points:.0f}. Repeatability "
+            f"{mean_repeatability(detect, images):.2f}; {repeated:.2f}"
+        )
+        yield race("Harris-Laplace with SIFT, VOC", peer, 1, ours, seconds, quality, 3)
+
+
+def _contrib(images):
+    with tempfile.TemporaryDirectory() as scratch:
+        venv.create(scratch, with_pip=True)
+        python = Path(scratch, "Scripts" if sys.platform == "win32" else "bin", "python")
+        subprocess.run(
+            [python, "-m", "pip", "install", "opencv-contrib-python-headless"],
+            check=True,
+            capture_output=True,
+        )
+        np.savez(Path(scratch, "images.npz"), *images)
+        script = Path(__file__).with_name("contrib_harris.py")
+        return json.loads(subprocess.check_output([python, script, Path(scratch, "images.npz")]))
+
+
+def word_counts(inputs):
+    for name, data, where in (
+        ("dSIFT500", inputs.voc, "VOC"),
+        ("dSIFT300", inputs.voc, "VOC"),
+        ("dSIFT300", inputs.scenes, "scenes"),
+    ):
+        bag, paths = stages.features(inputs.voc, name).bag, data.test.paths[:300]
+        count = peers.word_counter(bag, bag.codebook_["centres"])
+        bag.transform(paths[:2])
+        ours, counts = timed(partial(bag.transform, paths), 3)
+        theirs, their_counts = timed(partial(on_all_cores, count, paths))
+        same = np.minimum(counts, their_counts).sum() / counts.sum()
+        yield race(
+            f"JPEG to {name} counts, {where}",
+            "VLFeat + faiss",
+            ALL,
+            ours / len(paths),
+            theirs / len(paths),
+            f"{same:.1%} of counts agree",
+            4,
+        )
+
+
+def fisher(inputs):
+    from skimage.feature import fisher_vector
+
+    sets = [vocat.dense_sift(grey, 5, (3, 4, 6, 8, 12))[1] for grey in inputs.greys(inputs.voc, 24)]
+    sample = np.vstack(sets[:16])[::3].copy()
+    pca = principal_axes(sample, 80)
+    mixture = fit_mixture((sample - pca["centre"]) @ pca["axes"], 256, 0, None)
+    twin = GaussianMixture(256, covariance_type="diag")
+    twin.weights_, twin.means_, twin.covariances_ = mixture
+    twin.precisions_cholesky_ = mixture.variances**-0.5
+
+    def ours(points):
+        (mass,), (sums,) = mixture.moments(points, np.zeros(len(points), np.int32), 1)
+        return improved_vector(mass, sums, *mixture)
+
+    def skimage(points):
+        # Its vector also has a term for each weight, and its deviations have the other sign.
+        vector = fisher_vector(points, twin, improved=True)[256:].reshape(2, -1) * [[1], [-1]]
+        return vector.ravel() / np.linalg.norm(vector)
+
+    for every in (1, 10):
+        images = [((points - pca["centre"]) @ pca["axes"])[::every].copy() for points in sets[16:]]
+        work = f"Fisher encoding, {np.mean([len(points) for points in images]):,.0f} descriptors"
+        for peer, theirs in (
+            ("VLFeat", lambda points: vlfeat.fisher(points, *mixture)),
+            ("scikit-image", skimage),
+        ):
+            cosine = min(ours(points) @ theirs(points) for points in images)
+            yield race(
+                work,
+                peer,
+                1,
+                per_item(ours, images),
+                per_item(theirs, images, 1),
+                f"least cosine {cosine:.5f}",
+                6,
+            )

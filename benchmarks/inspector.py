@@ -1,0 +1,75 @@
+"""How long the threshold inspector takes to follow its slider, measured in the browser."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import duration
+from benchmarks.lab import jupyterlab, write_notebook
+
+_CELL = """import vocat
+from vocat.study import stages
+data = stages.open_dataset({source!r})
+counts = stages.features(data, "dSIFT500")
+models = {{"svm": vocat.PairwiseSVM(gamma=2**-7), "lda": vocat.GMLDA()}}
+for model in models.values():
+    model.fit(counts.train, data.train.target).choose_threshold(counts.val, data.val.target)
+vocat.ThresholdInspector(
+    data.test.indicator,
+    {{"dSIFT500": {{name: model.predict_proba(counts.test) for name, model in models.items()}}}},
+    thresholds={{"dSIFT500": {{name: model.threshold_ for name, model in models.items()}}}},
+    classes=data.classes,
+    photos=data.test.paths,
+    caption=data.title,
+)"""
+
+# Each step lasts until the last change to the page that it causes has been painted. A frame in
+# which a chart is missing or a picture is not yet decoded would be seen as flicker.
+_STEPS = """async (box) => {
+    const frame = () => new Promise(requestAnimationFrame);
+    const times = [];
+    let changed, blank = 0;
+    new MutationObserver(() => { changed = true; }).observe(box, {childList: true, subtree: true});
+    for (let step = 0; step < 60; step++) {
+        const start = performance.now(), before = box.querySelector("table").dataset.threshold;
+        let painted;
+        box.querySelector(".noUi-handle").dispatchEvent(new KeyboardEvent("keydown", {key:
+        "ArrowRight"}));
+        while (box.querySelector("table").dataset.threshold === before || performance.now() -
+        painted < 150) {
+            await frame();
+            if (changed) [painted, changed] = [performance.now(), false];
+            const pictures = [...box.querySelectorAll("img")];
+            blank += box.querySelectorAll("polyline").length === 0 || pictures.some(p =>
+            !p.complete);
+        }
+        times.push(painted - start);
+    }
+    return [times, blank];
+}"""
+
+
+def open_inspector(lab, source):
+    write_notebook(lab.folder / "inspector.ipynb", _CELL.format(source=str(source)))
+    notebook = lab("inspector")
+    notebook.run_all()
+    return notebook, notebook.widget("ThresholdInspector")
+
+
+def inspector(inputs):
+    with tempfile.TemporaryDirectory() as scratch, jupyterlab(Path(scratch)) as lab:
+        notebook, box = open_inspector(lab, inputs.folder / "VOC2008")
+        for label in ("person", "car"):
+            notebook.choose(box, "label", label)
+            notebook.errors()
+            notebook.page.wait_for_timeout(500)
+            times, blank = box.evaluate(_STEPS)
+            median, slowest = (duration(f(times) / 1000) for f in (np.median, np.max))
+            yield {
+                "class": label,
+                "steps": len(times),
+                "median": median,
+                "slowest": slowest,
+                "frames with a blank": blank,
+            }

@@ -1,0 +1,144 @@
+"""JupyterLab, started as a user would start it, in Chromium: for the tests and one benchmark."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+
+import nbformat
+import psutil
+
+# ipywidgets never shows a callback's error on the page, but the kernel still sends it.
+_LISTEN = """async () => {
+    const session = window.jupyterapp.shell.currentWidget.sessionContext;
+    await session.ready;
+    window.kernelErrors = [];
+    session.iopubMessage.connect((_, {header, content}) => {
+        const text = JSON.stringify(content);
+        if (header.msg_type === "error" || (header.msg_type === "stream" &&
+        text.includes("Traceback")))
+            window.kernelErrors.push(text);
+    });
+}"""
+
+
+class Notebook:
+    def __init__(self, page, address):
+        self.page = page
+        page.goto(address)
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'",
+            timeout=120_000,
+        )
+        page.evaluate(_LISTEN)
+
+    def run_all(self):
+        assert self.page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')"), (
+            self.errors()
+        )
+
+    def evaluate(self, expression):
+        """The value of a Python expression in the notebook's kernel, through JSON."""
+        return self.page.evaluate(
+            """async (expression) => {
+                const kernel = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+                const answer = `__import__("IPython").display.JSON([${expression}])`;
+                const {content} = await kernel.requestExecute({code: "", user_expressions:
+                {answer}}).done;
+                if (content.user_expressions.answer.status !== "ok") throw
+                content.user_expressions.answer.evalue;
+                return content.user_expressions.answer.data["application/json"][0];
+            }""",
+            expression,
+        )
+
+    def errors(self):
+        self.evaluate("0")  # The kernel answers in order, so every callback has run by now.
+        return self.page.evaluate("window.kernelErrors")
+
+    def widget(self, name):
+        box = self.page.locator(f".vocat.{name}").first
+        box.scroll_into_view_if_needed()
+        return box
+
+    def nudge(self, box, control, key="ArrowRight", times=1):
+        for _ in range(times):
+            box.locator(f".vocat-{control} .noUi-handle").press(key)
+
+    def choose(self, box, control, label):
+        box.locator(f".vocat-{control} select").select_option(label=label)
+
+
+def chromium():
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    return os.environ.get("VOCAT_CHROMIUM") or next(filter(None, found), None)
+
+
+def write_notebook(path, code):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel), path
+    )
+
+
+@contextmanager
+def jupyterlab(folder):
+    """Yields ``lab``, where ``lab(name)`` opens a notebook from ``lab.folder``."""
+    from playwright.sync_api import sync_playwright
+
+    settings = folder / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(
+        '{"windowingMode": "none"}', encoding="utf-8"
+    )  # Render cells that are off screen.
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=test",
+        "--LabApp.expose_app_in_browser=True",
+        f"--LabApp.user_settings_dir={folder / 'settings'}",
+        f"--LabApp.workspaces_dir={folder / 'workspaces'}",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    server = psutil.Popen(
+        [sys.executable, "-m", "vocat", "lab", folder / "chapters", *options],
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        _wait_for(f"http://127.0.0.1:{port}/api")
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=chromium())
+
+            def open_notebook(name):
+                page = browser.new_page(viewport={"width": 1250, "height": 1000})
+                return Notebook(
+                    page,
+                    f"http://127.0.0.1:{port}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token=test&reset",
+                )
+
+            open_notebook.folder = folder / "chapters"
+            yield open_notebook
+    finally:
+        for process in [*server.children(recursive=True), server]:
+            process.kill()
+
+
+def _wait_for(address):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for _ in range(300):
+        try:
+            return opener.open(address, timeout=5).close()
+        except OSError:
+            time.sleep(0.2)
+    raise TimeoutError("JupyterLab did not start")

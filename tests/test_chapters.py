@@ -1,0 +1,234 @@
+"""The notebooks, run through ``vocat run`` and through plain papermill. Solutions run with them."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import vocat
+from vocat.study import book, runner
+from vocat.study.exercises import check
+from vocat.study.parameters import check_parameters
+
+ONE_SET = ["--feature-set", "dSIFT500"]
+
+
+@pytest.fixture(scope="module")
+def report(command, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    return out, command("run", *ONE_SET, "--out", out)
+
+
+def test_a_run_prints_and_writes_scores_that_can_be_recomputed(report, demo):
+    out, done = report
+    summary = pd.read_csv(out / "summary.csv")
+    assert list(summary)[:4] == ["feature_set", "model", "mean_ap", "median_ap"]
+    assert (
+        summary.model.tolist() == ["svm", "lda"]
+        and str(out.resolve() / "index.html") in done.stdout
+    )
+    for row in summary.itertuples():
+        scores = pd.read_csv(out / f"scores/dSIFT500_{row.model}.csv")[demo.classes]
+        assert row.mean_ap == pytest.approx(
+            vocat.mean_average_precision(demo.test.indicator, scores)
+        )
+        assert 0.55 < row.mean_ap_low < row.mean_ap < row.mean_ap_high < 0.95
+        assert f"{100 * row.mean_ap:.1f}" in done.stdout
+
+
+def test_the_report_is_whole_offline_and_says_that_it_is_synthetic(report):
+    out, done = report
+    for page in out.glob("*.html"):
+        text = page.read_text(encoding="utf-8")
+        assert "synthetic" in text and "<script" not in text and "$$" not in text
+        assert all((out / link).exists() for link in re.findall(r'href="([^#"]+)"', text))
+        assert all(source.startswith("data:") for source in re.findall(r'src="([^"]+)"', text))
+    assert (out / "04_lda_dSIFT500.html").read_text(encoding="utf-8").count(
+        "<details><summary>Solution"
+    ) == 3
+    assert all("synthetic" in table.read_text(encoding="utf-8") for table in out.rglob("*.csv"))
+    assert "synthetic" in done.stdout
+    assert (
+        {p.stem for p in out.glob("figures/*.pdf")}
+        == {p.stem for p in out.glob("figures/*.png")}
+        != set()
+    )
+
+
+def test_a_second_run_is_served_from_the_cache(report, command, tmp_path):
+    command("run", *ONE_SET, "--out", tmp_path)
+    for name in ("summary.csv", "04_lda_dSIFT500.ipynb"):  # A notebook holds its own start times.
+        assert (tmp_path / name).read_bytes() == (report[0] / name).read_bytes()
+
+
+@pytest.mark.parametrize("stop", ["kill", "interrupt"])
+def test_a_stopped_run_resumes_with_the_same_results(
+    report, command, tmp_path, empty_cache, session_cache, stop
+):
+    if stop == "interrupt" and sys.platform == "win32":
+        pytest.skip("Windows cannot send Ctrl-C to one process")
+    shutil.copytree(session_cache / "datasets", empty_cache / "datasets")
+    arguments = ["run", *ONE_SET, "--chapter", "3", "--out", str(tmp_path / "out")]
+    process = psutil.Popen([sys.executable, "-m", "vocat", *arguments])
+    while len(list(empty_cache.glob("stages/*.zip"))) < 2 and process.poll() is None:
+        time.sleep(0.02)
+    kernels = process.children(recursive=True)
+    process.kill() if stop == "kill" else process.send_signal(signal.SIGINT)
+    assert process.wait(60) != 0
+    psutil.wait_procs(kernels, 5)
+    assert all(not k.is_running() or k.status() == psutil.STATUS_ZOMBIE for k in kernels)
+    finished = {path: path.stat().st_mtime_ns for path in empty_cache.glob("stages/*.zip")}
+    command(*arguments)
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
+    name = "scores/dSIFT500_svm.csv"
+    assert (tmp_path / "out" / name).read_bytes() == (report[0] / name).read_bytes()
+
+
+def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders, command, tmp_path):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    (photos / "forest/zz.jpg").write_bytes(b"not a picture")
+    done = command("run", "--dataset", photos, *ONE_SET, "--out", tmp_path / "out", succeeds=False)
+    assert "02_features_dSIFT500 failed" in done.stderr and "zz.jpg" in done.stderr
+    assert "01_dataset.html" in (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert not list((tmp_path / "out").glob("03*"))
+
+
+def test_class_folders_with_two_feature_sets(class_folders, command, tmp_path):
+    sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500"]
+    command(
+        "run",
+        "--dataset",
+        class_folders,
+        *sets,
+        "-p",
+        "n_repeats",
+        "2",
+        "-p",
+        "n_topics",
+        "8",
+        "--out",
+        tmp_path,
+    )
+    summary = pd.read_csv(tmp_path / "summary.csv")
+    assert sorted(summary.feature_set) == ["dSIFT500"] * 2 + ["hCSIFT300"] * 2
+    assert (summary.recognition_rate > 0.6).all()
+
+
+def test_exported_features_go_through_chapters_3_to_5(report, command, tmp_path):
+    table = report[0] / "features" / "dSIFT500"
+    command(
+        "run",
+        "--dataset",
+        table,
+        "-p",
+        "n_iter",
+        "30",
+        "-p",
+        "n_inference_iter",
+        "30",
+        "-p",
+        "n_repeats",
+        "1",
+        "--out",
+        tmp_path,
+    )
+    ours, again = (pd.read_csv(folder / "summary.csv").mean_ap for folder in (report[0], tmp_path))
+    assert sorted(path.name[:2] for path in tmp_path.glob("*.ipynb")) == ["03", "04", "05"]
+    assert abs(ours - again)[0] < 0.002 and abs(ours - again)[1] < 0.04
+
+
+@pytest.mark.parametrize(
+    "chapter, parameters, model, least",
+    [
+        ("06", [], "r-plsa, N = 5", 0.6),
+        ("07", ["-p", "n_seeds", "2"], "supervised-lda", 0.7),
+        ("08", ["-p", "use_learned", "false"], "mirror and pyramid", 0.9),
+    ],
+)
+def test_later_chapters(command, tmp_path, chapter, parameters, model, least):
+    command("run", "--chapter", chapter, *parameters, "--out", tmp_path)
+    assert pd.read_csv(tmp_path / "summary.csv").set_index("model").mean_ap[model] > least
+
+
+def test_plain_papermill_works_and_refuses_a_misspelt_parameter(tmp_path):
+    def papermill(*parameter):
+        line = [
+            sys.executable,
+            "-m",
+            "papermill",
+            book.FOLDER / "03_svm.ipynb",
+            "out.ipynb",
+            "-p",
+            *parameter,
+        ]
+        return subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8")
+
+    assert papermill("feature_set", "dSIFT300").returncode == 0
+    assert "Table 4.1, dSIFT300" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+    assert "Did you mean 'feature_set'" in papermill("featur_set", "dSIFT300").stderr
+
+
+def test_parameters_are_checked_before_anything_runs():
+    notebook = {"In": ["", "flag = True", '# Parameters\nflag = "false"', "check"], "flag": "false"}
+    check_parameters(notebook)
+    assert notebook["flag"] is False
+    for given, message in (
+        ({"sed": "1"}, "Did you mean 'seed'"),
+        ({"official_classes": "maybe"}, "true or false"),
+        ({"n_iter": "0.5"}, "whole"),
+    ):
+        with pytest.raises(vocat.InputError, match=message):
+            runner.plan(None, [], [], given)
+    _, runs = runner.plan(None, [], [], {"official_classes": "FALSE"})
+    assert len(runs) == 14 and runs[-1].parameters["official_classes"] is False
+
+
+@pytest.mark.parametrize("chapter", book.CHAPTERS)
+def test_each_pair_is_in_step_with_no_outputs_and_three_exercises(chapter):
+    cells = nbformat.read(book.FOLDER / f"{chapter}.ipynb", 4).cells
+    assert [c.source for c in cells] == [c.source for c in book.read_chapter(chapter).cells], (
+        "run `make notebooks`"
+    )
+    assert not any(cell.get("outputs") for cell in cells)
+    tags = [tag for cell in cells for tag in cell.metadata.get("tags", [])]
+    assert tags == ["parameters", *["exercise", "solution"] * 3]
+
+
+def test_a_wrong_answer_is_explained_and_a_wrong_solution_fails(capsys):
+    def root_sift(descriptors):
+        return np.sqrt(descriptors)
+
+    check(root_sift)
+    assert "should give [[0.5, 0.866" in capsys.readouterr().out
+    with pytest.raises(AssertionError):
+        check(root_sift, must_pass=True)
+
+
+def test_copies_keep_a_readers_edits_and_students_get_no_solutions(command, tmp_path):
+    command("lab", tmp_path / "own", "--copy-only")
+    (tmp_path / "own/03_svm.ipynb").write_bytes(b"my work")
+    (tmp_path / "own/03_svm.py").unlink()
+    command("lab", tmp_path / "own", "--copy-only")
+    assert (tmp_path / "own/03_svm.ipynb").read_bytes() == b"my work" and len(
+        list((tmp_path / "own").iterdir())
+    ) == 15
+    command("lab", tmp_path / "class", "--copy-only", "--student")
+    assert sorted(path.name for path in (tmp_path / "class").iterdir()) == [
+        f"{name}.ipynb" for name in book.CHAPTERS
+    ]
+    for path in (tmp_path / "class").iterdir():
+        text = path.read_text(encoding="utf-8")
+        assert (
+            "# Solution" not in text
+            and "Your answer" in text
+            and "jupytext" not in json.loads(text)["metadata"]
+        )

@@ -1,0 +1,172 @@
+"""train, predict and evaluate, as a user runs them."""
+
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import vocat
+from vocat.recipes.training import evaluate, train
+
+QUICK = ["--recipe", "fast", "-p", "n_gaussians", "16", "-p", "n_samples", "8000"]
+
+
+@pytest.fixture(scope="module")
+def trained(class_folders, tmp_path_factory, command):
+    model = tmp_path_factory.mktemp("trained") / "model.vocat"
+    return model, command("train", class_folders, "--out", model, *QUICK, "-p", "max_side", "200")
+
+
+def test_training_reports_what_evaluating_finds(trained, class_folders, command):
+    model, done = trained
+    assert "48 of 48 photographs were shrunk to 200" in done.stdout
+    report = model.with_name("model-report")
+    scores = json.loads(command("evaluate", model, class_folders, "--json").stdout)
+    assert scores == json.loads((report / "summary.json").read_text(encoding="utf-8"))
+    assert scores["mean_ap"] > 0.9 and scores["recognition_rate"] > 0.8 and scores["n_images"] == 12
+    splits = pd.read_csv(report / "splits.csv")
+    assert set(pd.read_csv(report / "scores.csv").image) == set(
+        splits.image[splits.split == "test"]
+    )
+
+
+def test_a_new_process_predicts_the_same_and_explains(trained, class_folders, command, tmp_path):
+    table = pd.read_csv(io.StringIO(command("predict", trained[0], class_folders).stdout))
+    assert list(table) == ["path", "labels", "city", "coast", "forest"] and len(table) == 48
+    np.testing.assert_allclose(
+        table.iloc[:, 2:], vocat.load_model(trained[0]).predict_proba(list(table.path)), atol=1e-5
+    )
+    assert (table.labels == table.iloc[:, 2:].idxmax(axis=1)).all()
+    command("predict", trained[0], table.path[0], table.path[0], "--explain", tmp_path)
+    assert [Image.open(path).size for path in tmp_path.iterdir()] == [(400, 150)] * 2
+
+
+def test_bad_files_are_all_named_and_cost_no_other_row(trained, class_folders, command, tmp_path):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    for name in ("city/empty.jpg", "coast/phone.heic"):
+        (photos / name).write_bytes(b"")
+    Image.new("RGB", (50, 50)).save(photos / "city/flat.png")
+    done = command("predict", trained[0], photos, succeeds=False)
+    assert all(name in done.stderr for name in ("empty.jpg", "phone.heic", "flat.png"))
+    assert len(done.stdout.splitlines()) == 50 and "nan" not in done.stdout
+    assert command("predict", trained[0], photos, "--skip-unreadable").stdout == done.stdout
+    refused = command("train", photos, "--out", tmp_path / "m", *QUICK, succeeds=False)
+    assert "empty.jpg" in refused.stderr and "phone.heic" in refused.stderr
+    assert (
+        "flat.png"
+        in command(
+            "train", photos, "--out", tmp_path / "m", *QUICK, "--skip-unreadable", "--all"
+        ).stderr
+    )
+
+
+def test_users_text_stays_text(class_folders, command, tmp_path):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    names = {"city": "=1+1", "coast": "<b>$x^$</b>", "forest": "None"}
+    rows = [f"{path.name},{names[path.parent.name]}" for path in photos.glob("*/*.jpg")]
+    (photos / "labels.csv").write_text("\n".join(["file,label", *rows]), encoding="utf-8")
+    command("train", photos, "--out", tmp_path / "m", *QUICK, "--report", tmp_path / "r")
+    page = (tmp_path / "r/index.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;" in page and "<b>$" not in page
+    texts = [
+        command("predict", tmp_path / "m", photos / "city").stdout,
+        *(p.read_text(encoding="utf-8") for p in (tmp_path / "r").glob("*.csv")),
+    ]
+    cells = {cell for text in texts for row in csv.reader(io.StringIO(text)) for cell in row}
+    assert "'=1+1" in cells and not any(cell.startswith("=") for cell in cells)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["-p", "max_sied", "9"], "Did you mean 'max_side'"),
+        (["--recipe", "fisherr"], "Did you mean 'fisher'"),
+        (["-p", "step", "big"], "whole number"),
+    ],
+)
+def test_mistakes_get_a_clear_error(class_folders, command, tmp_path, arguments, message):
+    assert (
+        message
+        in command(
+            "train", class_folders, "--out", tmp_path / "m", *arguments, succeeds=False
+        ).stderr
+    )
+
+
+def test_training_never_overwrites_another_kind_of_file(class_folders, command, tmp_path):
+    (tmp_path / "notes.txt").write_bytes(b"mine")
+    command("train", class_folders, "--out", tmp_path / "notes.txt", succeeds=False)
+    assert (tmp_path / "notes.txt").read_bytes() == b"mine"
+
+
+def test_evaluation_leaves_out_training_photographs_whatever_the_split(trained, class_folders):
+    trial = evaluate(
+        vocat.load_model(trained[0]),
+        vocat.load_dataset(class_folders, random_state=5),
+        use_all=True,
+    )
+    assert set(trial.split.ids) == set(vocat.load_dataset(class_folders).test.ids)
+    assert "36 images were left out" in trial.notes[0]
+
+
+@pytest.mark.parametrize(
+    "name, changes",
+    [
+        ("fisher", {"n_gaussians": 8}),
+        ("thesis", {"n_words": 60}),
+        ("topics", {"n_words": 60, "n_shared": 8}),
+    ],
+)
+def test_each_recipe_learns_and_survives_saving(class_folders, tmp_path, name, changes):
+    data, model = vocat.load_dataset(class_folders), vocat.recipe(name, n_samples=5000, **changes)
+    trial = train(model, data)
+    assert vocat.mean_average_precision(trial.split.labels, trial.scores) > 0.85
+    vocat.save_model(model, tmp_path / "m")
+    np.testing.assert_array_equal(
+        vocat.load_model(tmp_path / "m").predict_proba(data.test.paths), trial.scores
+    )
+    assert vocat.explain(model, data.test.paths[0], "Forest").shape == (240, 320)
+
+
+def test_the_default_recipe_can_tell_left_from_right(rng):
+    ys, xs = np.mgrid[:60, :60]
+    slants = np.arange(40) % 2
+    images = [
+        0.5
+        + 0.2 * np.sin((xs + (2 * s - 1) * ys) / rng.uniform(2, 4))
+        + rng.uniform(-0.1, 0.1, xs.shape)
+        for s in slants
+    ]
+    model = vocat.recipe(n_gaussians=8, n_samples=5000, min_side=None).fit(images[:20], slants[:20])
+    assert model.score(images[20:], slants[20:]) == 1
+
+
+def test_evidence_lies_in_the_true_boxes_and_masking_it_matters(demo, rng):
+    model = vocat.recipe("fast")
+    train(model, demo)
+    inside, areas, drops = [], [], []
+    for column, name in enumerate(demo.classes):
+        for row in np.flatnonzero(demo.test.labels[:, column])[:3]:
+            image, boxes = vocat.read_image(demo.test.paths[row]), np.zeros((240, 320), bool)
+            for box in (box for box in demo.test.boxes[row] if box.name == name):
+                boxes[int(box.top) : int(box.bottom) + 1, int(box.left) : int(box.right) + 1] = True
+            evidence = vocat.explain(model, image, name)
+            inside.append(boxes.flat[evidence.argmax()])
+            areas.append(boxes.mean())
+            strongest = evidence > np.quantile(evidence, 0.92)
+            masks = [
+                np.zeros_like(strongest),
+                strongest,
+                np.roll(strongest, rng.integers(60, 180, 2), (0, 1)),
+            ]
+            masked = [np.where(mask[..., None], image.mean(axis=(0, 1)), image) for mask in masks]
+            odds = model[-1].log_odds(model[0].transform(masked))[:, column]
+            drops.append(odds[0] - odds[1:])
+    assert np.mean(inside) > 0.8 and np.mean(areas) < 0.2
+    ours, at_random = np.mean(drops, axis=0)
+    assert ours > 3 * max(at_random, 0.2)
