@@ -31,18 +31,17 @@ _STEPS = """async (box) => {
     const times = [];
     let changed, blank = 0;
     new MutationObserver(() => { changed = true; }).observe(box, {childList: true, subtree: true});
+    const shown = () => box.querySelector("table").dataset.threshold;
     for (let step = 0; step < 60; step++) {
-        const start = performance.now(), before = box.querySelector("table").dataset.threshold;
+        const start = performance.now(), before = shown();
+        const press = new KeyboardEvent("keydown", {key: "ArrowRight"});
         let painted;
-        box.querySelector(".noUi-handle").dispatchEvent(new KeyboardEvent("keydown", {key:
-        "ArrowRight"}));
-        while (box.querySelector("table").dataset.threshold === before || performance.now() -
-        painted < 150) {
+        box.querySelector(".noUi-handle").dispatchEvent(press);
+        while (shown() === before || performance.now() - painted < 150) {
             await frame();
             if (changed) [painted, changed] = [performance.now(), false];
-            const pictures = [...box.querySelectorAll("img")];
-            blank += box.querySelectorAll("polyline").length === 0 || pictures.some(p =>
-            !p.complete);
+            const loading = [...box.querySelectorAll("img")].some(picture => !picture.complete);
+            blank += loading || box.querySelectorAll("polyline").length === 0;
         }
         times.push(painted - start);
     }

@@ -18,12 +18,20 @@ _LISTEN = """async () => {
     await session.ready;
     window.kernelErrors = [];
     session.iopubMessage.connect((_, {header, content}) => {
-        const text = JSON.stringify(content);
-        if (header.msg_type === "error" || (header.msg_type === "stream" &&
-        text.includes("Traceback")))
+        const text = JSON.stringify(content), kind = header.msg_type;
+        if (kind === "error" || (kind === "stream" && text.includes("Traceback")))
             window.kernelErrors.push(text);
     });
 }"""
+_EVALUATE = """async (expression) => {
+    const kernel = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+    const user_expressions = {answer: `__import__("IPython").display.JSON([${expression}])`};
+    const reply = await kernel.requestExecute({code: "", user_expressions}).done;
+    const answer = reply.content.user_expressions.answer;
+    if (answer.status !== "ok") throw answer.evalue;
+    return answer.data["application/json"][0];
+}"""
+_KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 
 
 class Notebook:
@@ -31,7 +39,7 @@ class Notebook:
         self.page = page
         page.goto(address)
         page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'",
+            f"{_KERNEL}?.status === 'idle'",
             timeout=120_000,
         )
         page.evaluate(_LISTEN)
@@ -43,18 +51,7 @@ class Notebook:
 
     def evaluate(self, expression):
         """The value of a Python expression in the notebook's kernel, through JSON."""
-        return self.page.evaluate(
-            """async (expression) => {
-                const kernel = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel;
-                const answer = `__import__("IPython").display.JSON([${expression}])`;
-                const {content} = await kernel.requestExecute({code: "", user_expressions:
-                {answer}}).done;
-                if (content.user_expressions.answer.status !== "ok") throw
-                content.user_expressions.answer.evalue;
-                return content.user_expressions.answer.data["application/json"][0];
-            }""",
-            expression,
-        )
+        return self.page.evaluate(_EVALUATE, expression)
 
     def errors(self):
         self.evaluate("0")  # The kernel answers in order, so every callback has run by now.

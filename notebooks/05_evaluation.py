@@ -350,6 +350,15 @@ if "dSIFT500" in results and data.has_photographs:
             model: robustness.over_seeds(data, same_descriptors, result.model, seeds)
             for model, result in results["dSIFT500"].items()
         }
+    rows = {
+        n_words: {
+            m: np.mean([vocat.mean_average_precision(truth, s) for s in fits[m]]) for m in fits
+        }
+        for n_words, fits in codebooks.items()
+    }
+    chapter.table(
+        from_rows(rows, "words"), "Test mean AP (%) on identical descriptors", "codebooks"
+    )
 
 # %% [markdown]
 # ## The thesis's conclusions, tested

@@ -78,7 +78,9 @@ def test_a_stopped_run_resumes_with_the_same_results(
         pytest.skip("Windows cannot send Ctrl-C to one process")
     shutil.copytree(session_cache / "datasets", empty_cache / "datasets")
     arguments = ["run", *ONE_SET, "--chapter", "3", "--out", str(tmp_path / "out")]
-    process = psutil.Popen([sys.executable, "-m", "vocat", *arguments])
+    # A shell's background jobs inherit an ignored Ctrl-C, so turn it back on.
+    listen = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import vocat.__main__"
+    process = psutil.Popen([sys.executable, "-c", listen, *arguments])
     while len(list(empty_cache.glob("stages/*.zip"))) < 2 and process.poll() is None:
         time.sleep(0.02)
     kernels = process.children(recursive=True)

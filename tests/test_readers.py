@@ -94,6 +94,11 @@ def test_every_missing_or_broken_file_is_named(devkit):
     assert all(name in str(raised.value) for name in ("000003", "000012", "000005"))
 
 
+def test_an_empty_training_list_is_not_taken_for_no_list(devkit):
+    with pytest.raises(vocat.InputError, match="lists no images"):
+        vocat.load_dataset(put(devkit, {"ImageSets/Main/train.txt": ""}))
+
+
 def test_xml_cannot_pull_in_other_files(tmp_path):
     secret = put(tmp_path, {"secret.txt": "hidden"}) / "secret.txt"
     entity = f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]>'
@@ -145,11 +150,11 @@ TRUTH = dict(zip(PHOTOS, (["NA"], ["NA", "None"], ["None"])))
     [
         'path,labels\nimages/000005.jpg,NA\nimages/2008_000008.JPG,"NA,None"\nimages/é b.png,None',
         "\ufeffMy survey;\r\n;\r\nFile Name;Label\r\n000005;NA\r\n"
-        ";\r\n2008_000008; None | NA\r\nÉ B;None\r\n",
+        ";\r\n2008_000008; None | NA\r\nÉ B;None.\r\n",
         "sep=;\nimage;tags;notes\nimages\\000005.jpg;NA;x\n"
         "2008_000008.jpg;NA,None;\nC:\\old\\images\\é b.png;None;",
         "id\tfile\tclass\n1\t000005\tNA\n2\t2008_000008\tNA\n3\t2008_000008\tNone\n4\té b\tNone\n",
-        "image,NA,None,,\n000005,1,0,,\n2008_000008,TRUE,yes,,\né b,0.0,1\n",
+        "image,NA,None,,\n000005,1,0,,\n2008_000008,TRUE,yes,,\né b,0.0,1.00E+00\n",
         "image;NA;None;age\n000005;x;;31\n2008_000008;X;x;7\né b;;x;52\n",
         "file,labels\n000005,['NA']\n2008_000008,\"['NA', 'None']\"\né b,['None']\n",
     ],

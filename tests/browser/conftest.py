@@ -28,5 +28,3 @@ def run(lab):
         assert notebook.errors() == []
         notebook.page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         notebook.page.close()
-
-

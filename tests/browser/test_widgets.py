@@ -21,9 +21,13 @@ def test_dataset_browser(run, demo):
     rows = np.flatnonzero(demo.test.labels[:, demo.classes.index("tree")])
     expect(box.locator(".vocat-status")).to_have_text(f"{len(rows)} images")
     notebook.nudge(box, "page")
-    expect(box.locator("svg rect")).to_have_count(sum(len(demo.test.boxes[row]) for row in rows[8:16]))
+    expect(box.locator("svg rect")).to_have_count(
+        sum(len(demo.test.boxes[row]) for row in rows[8:16])
+    )
     box.locator(".vocat-difficult input").click()
-    difficult = sum(any(b.difficult and b.name == "tree" for b in boxes) for boxes in demo.test.boxes)
+    difficult = sum(
+        any(b.difficult and b.name == "tree" for b in boxes) for boxes in demo.test.boxes
+    )
     expect(box.locator(".vocat-status")).to_have_text(f"{difficult} images")
     box.locator(".vocat-boxes input").click()
     expect(box.locator("svg rect")).to_have_count(0)
@@ -55,7 +59,9 @@ def test_gibbs_player_and_topic_explorer(run):
         notebook.nudge(box, control)
     notebook.nudge(box, "sweep", "End")
     phi, likelihood = vocat.GibbsPlayer().run(11, 1.0, 0.3)[-1]
-    expect(box).to_contain_text(f"sweep 150: {bars_found(phi)} of 10 bars found; log-likelihood {likelihood:.3f}")
+    expect(box).to_contain_text(
+        f"sweep 150: {bars_found(phi)} of 10 bars found; log-likelihood {likelihood:.3f}"
+    )
     notebook.nudge(box, "sweep", "Home")
     box.locator(".widget-play button").first.click()
     expect(box).to_contain_text(re.compile(r"sweep 1\d:"))
@@ -65,7 +71,9 @@ def test_gibbs_player_and_topic_explorer(run):
     for control in ("topic", "photo"):
         notebook.nudge(box, control, "End")
     notebook.choose(box, "label", "sheep")
-    chance = notebook.evaluate("float(lda.predict_proba(counts.val[-1:])[0, data.classes.index('sheep')])")
+    chance = notebook.evaluate(
+        "float(lda.predict_proba(counts.val[-1:])[0, data.classes.index('sheep')])"
+    )
     expect(box).to_contain_text(f"what raises sheep, which gets {100 * chance:.1f}%")
     theta = np.array(notebook.evaluate("lda.transform(counts.val)[:, -1].tolist()"))
     expect(box).to_contain_text(f"picture {theta.argmax()}: {100 * theta.max():.0f}%")
@@ -78,7 +86,11 @@ def assert_table_matches(notebook, box, truth, scores):
     threshold = float(box.locator("table").get_attribute("data-threshold"))
     for row, values in zip(box.locator("tr").all()[1:], scores, strict=True):
         cells, yes = row.locator("td").all_inner_texts(), np.asarray(values) >= threshold
-        hits, alarms, misses = (yes & (truth == 1)).sum(), (yes & (truth == 0)).sum(), (~yes & (truth == 1)).sum()
+        hits, alarms, misses = (
+            (yes & (truth == 1)).sum(),
+            (yes & (truth == 0)).sum(),
+            (~yes & (truth == 1)).sum(),
+        )
         assert cells[1:4] == [str(hits), str(alarms), str(misses)]
         assert cells[7] == f"{200 * hits / (2 * hits + alarms + misses):.1f}"
         assert cells[9] == f"{100 * vocat.average_precision(truth, values):.1f}"
@@ -90,7 +102,9 @@ def test_threshold_inspector(run, demo):
     box, truth = notebook.widget("ThresholdInspector"), demo.test.indicator[:, column]
     scores = notebook.evaluate(f"[s[:, {column}].tolist() for s in scores[first].values()]")
     notebook.choose(box, "label", "sheep")
-    assert assert_table_matches(notebook, box, truth, scores) == notebook.evaluate("thresholds[first]['svm']")
+    assert assert_table_matches(notebook, box, truth, scores) == notebook.evaluate(
+        "thresholds[first]['svm']"
+    )
     handle, dot = box.locator(".noUi-handle"), box.locator("circle[r='5']").first
     start, place = handle.bounding_box(), dot.get_attribute("cx")
     handle.hover()
@@ -102,13 +116,18 @@ def test_threshold_inspector(run, demo):
     notebook.choose(box, "pictures", "LDA")
     box.locator(".vocat-model0 input").click()
     assert_table_matches(notebook, box, truth, scores[1:])
-    missed = np.sort([s for s, label in zip(scores[1], truth) if label == 1 and s < threshold])[::-1][:7]
-    expect(box.locator("div:has(> b:text('misses')) figcaption")).to_have_text([f"{s:.3f}" for s in missed])
+    missed = np.sort([s for s, label in zip(scores[1], truth) if label == 1 and s < threshold])[
+        ::-1
+    ][:7]
+    expect(box.locator("div:has(> b:text('misses')) figcaption")).to_have_text(
+        [f"{s:.3f}" for s in missed]
+    )
 
 
 def test_the_inspector_takes_anyones_scores_and_callback_errors_are_noticed(lab):
     code = """import vocat
-inspector = vocat.ThresholdInspector([1, 0, 1, 0], {"a": {"m": [9, -3, 1, 2]}, "b": {"m": [-50, -60, -70, -90]}}, classes=["<b>x"])
+scores = {"a": {"m": [9, -3, 1, 2]}, "b": {"m": [-50, -60, -70, -90]}}
+inspector = vocat.ThresholdInspector([1, 0, 1, 0], scores, classes=["<b>x"])
 inspector"""
     write_notebook(lab.folder / "own.ipynb", code)
     notebook, truth = lab("own"), np.array([1, 0, 1, 0])

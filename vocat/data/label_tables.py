@@ -168,4 +168,5 @@ def _holds_ticks(cells: list[str]) -> bool:
 def _names_in(cell: str) -> list[str]:
     if cell.startswith("[") and cell.endswith("]"):  # A list, as pandas writes one.
         cell = re.sub(r"""['"]""", "", cell[1:-1])
-    return [name.strip() for name in re.split(r"[,;|\n]", cell) if name.strip()]
+    names = (name.strip().rstrip(".") for name in re.split(r"[,;|\n]", cell))
+    return [name for name in names if name]

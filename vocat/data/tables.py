@@ -15,10 +15,7 @@ from vocat.runtime.errors import InputError
 TABLE_SUFFIXES = {".csv", ".tsv"}
 MAX_TABLE_BYTES = 1_000_000_000
 SPLIT_HEADINGS, GROUP_HEADINGS = ("split", "set", "subset"), ("group", "groupid")
-_FLAGS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "x"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n"), False),
-}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "x"), True) | dict.fromkeys(("false", "no", "n"), False)
 
 
 @dataclass
@@ -70,7 +67,11 @@ class Table:
 
 
 def flag(cell: str) -> bool | None:
-    return _FLAGS.get(cell.lower())
+    """True or False for a tick, a word, or any spelling of 1 or 0; otherwise None."""
+    try:
+        return {1.0: True, 0.0: False}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _FLAGS.get(cell.lower())
 
 
 def heading_key(cell: str) -> str:
@@ -121,7 +122,7 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            cells = [_as_typed(cell.strip()) for cell in cells]
+            cells = [_as_typed(cell.replace("\0", "").strip()) for cell in cells]
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:

@@ -138,6 +138,8 @@ def _read_lists(root: Path, annotations: dict[str, list[Path]]) -> dict[str, str
         stems = [_stem(line, annotations) for line in lines]
         if split == "test" and not any(stem in annotations for stem in stems):
             continue
+        if split == "train" and not stems:
+            raise InputError(f"{path} lists no images.")
         if twice := [stem for stem in stems if listed.get(stem, split) != split]:
             raise InputError(listing(f"{path} repeats images of another split:", twice))
         listed.update(dict.fromkeys(stems, split))

@@ -20,7 +20,7 @@ from vocat.runtime.spill import large_array, release
 
 Result = TypeVar("Result")
 # Each view is (transpose, flip top to bottom, flip left to right, weight). Equal weights make the
-# views impossible to tell apart; "half-mirror" gains nearly as much, and still can.
+# views impossible to tell apart; "half-mirror" gains nearly as much, and keeps them apart.
 AUGMENTATIONS = {
     None: [(0, 0, 0, 1)],
     "half-mirror": [(0, 0, 0, 2), (0, 0, 1, 1)],
@@ -86,19 +86,20 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         """The vector of one image that is already at the working size."""
         if _is_blank(image):
             return np.zeros(self.n_outputs, self._dtype)
-        return self._finish(self._pooled(self._views(image)))
+        return self._finish(self._pooled(map(self._statistics, self._views(image))))
 
     def encode_without(
         self, image: Pixels, windows: NDArray[np.floating]
     ) -> Iterator[NDArray[Any]]:
         """For each (left, top, right, bottom), the vector without the descriptors centred there."""
         views = list(self._views(image))
-        whole = self._pooled(views)
+        whole = self._pooled(map(self._statistics, views))
 
         def part(window: Any, *, inside: bool) -> list[NDArray[Any]]:
-            return self._pooled(
+            kept = (
                 [one.take(_within(one.points, window) == inside) for one in view] for view in views
             )
+            return self._pooled(map(self._statistics, kept))
 
         for window in windows:
             if self._additive:  # Then the few descriptors inside are all that need encoding again.
@@ -119,9 +120,9 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
         raise NotImplementedError
 
-    def _pooled(self, views: Iterable[list[Local]]) -> list[NDArray[Any]]:
+    def _pooled(self, views: Iterable[list[NDArray[Any]]]) -> list[NDArray[Any]]:
         weights = [view[-1] for view in AUGMENTATIONS[self.augment]]
-        by_kind = zip(*map(self._statistics, views))
+        by_kind = zip(*views)
         return [sum(weight * part for weight, part in zip(weights, parts)) for parts in by_kind]  # type: ignore[misc]
 
     def _views(self, image: Pixels) -> Iterator[list[Local]]:

@@ -2,11 +2,11 @@
 
 A bag of words counts the descriptors near each centre. A Fisher vector also records how they
 differ from it: the gradient of their likelihood under a Gaussian mixture, with respect to each
-mean and deviation, then a signed square root and unit length.
+mean and deviation, then a signed square root and unit length. The counts are kept beside them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,9 @@ from vocat.runtime.seeds import as_seed
 
 _MIN_CONTRAST = 0.0015  # Under half a grey level a pixel: compression noise.
 _COLOUR_COMPONENTS = 30
+# The energy given to the square roots of the Gaussians' counts. Where a class is one even texture,
+# its descriptors fit their Gaussians, the gradients are only noise, and the counts are the signal.
+_COUNT_SHARE = 0.15
 
 
 class FisherVectors(PhotoEncoder):
@@ -96,8 +99,8 @@ class FisherVectors(PhotoEncoder):
 
     @property
     def n_outputs(self) -> int:
-        lengths = sum(n + 2 * bool(self.position) for n in self._components())
-        return 2 * self.n_gaussians * lengths * len(pyramid_of(self.pyramid).regions)
+        lengths = sum(2 * (n + 2 * bool(self.position)) + 1 for n in self._components())
+        return self.n_gaussians * lengths * len(pyramid_of(self.pyramid).regions)
 
     def check_state(self) -> None:
         self._check_options()
@@ -153,18 +156,27 @@ class FisherVectors(PhotoEncoder):
             )
         return statistics
 
+    def _pooled(self, views: Iterable[list[NDArray[Any]]]) -> list[NDArray[Any]]:
+        """Each vocabulary's mass and sums, and then the masses to report as counts."""
+        each = list(views)
+        pooled = super()._pooled(each)
+        # Counts from the photograph alone are what tells left from right.
+        return [*pooled, *(each[0] if self.augment == "half-mirror" else pooled)[::2]]
+
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
         pyramid, parts = pyramid_of(self.pyramid), []
         shares = [1 - self._colour_share(), self._colour_share()]
-        for mass, sums, vocabulary, share in zip(
-            statistics[::2], statistics[1::2], self.vocabularies_, shares
-        ):
-            pooled = zip(
-                pyramid.regions @ mass, np.tensordot(pyramid.regions, sums, 1), pyramid.shares
+        for number, vocabulary in enumerate(self.vocabularies_):
+            own = (
+                *statistics[2 * number : 2 * number + 2],
+                statistics[number - len(self.vocabularies_)],
             )
-            for region_mass, region_sums, region_share in pooled:
-                vector = improved_vector(region_mass, region_sums, *_mixture(vocabulary))
-                parts.append(vector * np.float32(math.sqrt(share * region_share)))
+            by_region = (np.tensordot(pyramid.regions, part, 1) for part in own)
+            for mass, sums, counts, energy in zip(*by_region, shares[number] * pyramid.shares):
+                gradients = improved_vector(mass, sums, *_mixture(vocabulary))
+                histogram = counts.clip(0) / max(counts.sum(), np.float32(1e-3))
+                parts.append(gradients * np.sqrt(energy * (1 - _COUNT_SHARE)))
+                parts.append(np.sqrt(histogram * energy * _COUNT_SHARE))
         return np.concatenate(parts)
 
 

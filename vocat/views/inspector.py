@@ -185,11 +185,12 @@ class ThresholdInspector(Explorer):
                 self._pr.frame, self._f.frame = self._pr.frame + on_pr, self._f.frame + on_f
         slider, self._settling = self.controls["threshold"], True
         if getattr(self, "_place", None) != (name, column):
-            with slider.hold_trait_notifications():
-                slider.min, slider.max, slider.step = low, high, (high - low) / 200
-                slider.value = np.clip(
-                    next((v[column] for v in chosen.values()), (low + high) / 2), low, high
-                )
+            # The browser snaps the value to a step, so the steps must be round numbers.
+            step = 10.0 ** np.floor(np.log10((high - low) / 101))
+            opening = next((values[column] for values in chosen.values()), (low + high) / 2)
+            with slider.hold_sync(), slider.hold_trait_notifications():
+                slider.min, slider.max = np.floor(low / step) * step, np.ceil(high / step) * step
+                slider.step, slider.value = step, round(np.clip(opening, low, high) / step) * step
         self._place, self._settling = (name, column), False
         self._move()
 
@@ -205,7 +206,10 @@ class ThresholdInspector(Explorer):
     def _move(self) -> None:
         if self._settling:
             return
-        (name, column), threshold = self._place, self.controls["threshold"].value
+        name, column = self._place
+        threshold = float(
+            f"{self.controls['threshold'].value:.12g}"
+        )  # Without the steps' rounding error.
         dots = [self._dots(model, threshold) for model in self._shown]
         rule = self._f.line([threshold] * 2, [0, 1], GREY, 1)
         self.charts.value = self._pr.draw("".join(d[0] for d in dots)) + self._f.draw(
