@@ -275,7 +275,7 @@ for name, model in {"plsa": vocat.PLSA, "r-plsa": ensemble}.items():
     quality[name] = np.array(
         [
             cached(scenes.fit_quality, models, counts[small][run], pool.target, draws[small][run])
-            for run in range(few)
+            for run in range(n_runs)
         ]
     )
 
@@ -313,7 +313,7 @@ for name in ("bof", usual):
     claims[f"The forest beats k-means, for {name}"] = (
         rates[large][name][:few] - scenes.run_method(methods[name], by_kmeans, pool, some)["rate"]
     )
-chapter.table(scenes.verdicts(claims), f"Two more claims, over {few} runs", "claims")
+chapter.table(scenes.verdicts(claims), f"Two more claims, over {n_runs} runs and {few}", "claims")
 
 # %% [markdown]
 # ## The paper's future work
@@ -419,8 +419,8 @@ if more_classes:
 # %% [markdown]
 # ## Recap
 #
-# - pLSA squeezes a histogram into a few topic shares. An ensemble gets back some of what one model
-#   loses.
+# - pLSA squeezes a histogram into a few topic shares. An ensemble tries to get back what one
+#   model loses.
 # - Any step that uses labels belongs inside the run, and tuning needs pictures that it has not
 #   seen.
 # - A method has to beat a baseline that was tuned as carefully as itself.

@@ -119,12 +119,18 @@ toy, _ = bars.draw_bars(n_images=700)
 on_bars = cached(beyond.evidence, (4, 7, 10, 14, 20, 40), toy[:500], toy[500:], alpha=0.3)
 on_data = cached(beyond.evidence, (5, 15, 35, 100, 200), counts.train, counts.val[:100])
 
-axes = panels(1, 2, size=(7, 3))
-for ax, heading, curves in zip(axes, ("synthetic bars", counts.name), (on_bars, on_data)):
-    ax.set_title(heading)
-    plots.sweep(
-        curves, xlabel="topics, K", ylabel="log evidence a word", percent=False, log=True, ax=ax
-    )
+axes = panels(2, 2, sharex="col")
+for column, heading, curves in zip(axes.T, ("synthetic bars", counts.name), (on_bars, on_data)):
+    column[0].set_title(heading)
+    for ax, (name, curve) in zip(column, curves.items()):
+        plots.sweep(
+            {name: curve},
+            xlabel="topics, K",
+            ylabel="log evidence a word",
+            percent=False,
+            log=True,
+            ax=ax,
+        )
 chapter.show(axes, "evidence", "Two estimates of the evidence")
 
 (bars_sound, bars_harmonic), (sound, harmonic) = (
@@ -179,8 +185,9 @@ if data.has_photographs:
 chapter.show(diagrams.plate(corresponding=True), toy=True)
 
 # %% [markdown]
-# Blei and Jordan judged it by *caption perplexity*: among how many labels the model is, in effect,
-# guessing. Their pictures had about ten regions each. With many words, the share of words in a
+# Blei and Jordan judged it by *caption perplexity*: among how many labels the model is, in
+# effect, guessing, so lower is better. Their pictures were cut into only a few regions.
+# With many words, the share of words in a
 # topic is almost exactly $\theta$, and the two arrows say the same thing. So we also thin each
 # picture to about ten words.
 
@@ -209,7 +216,7 @@ for ax, tokens in zip(axes, (None, 10)):
     plots.sweep(
         lines,
         xlabel="topics, K",
-        ylabel="caption perplexity (lower is better)",
+        ylabel="caption perplexity",
         percent=False,
         log=True,
         ax=ax,
@@ -220,7 +227,7 @@ chapter.show(axes, "caption_perplexity", "Caption perplexity on validation")
 # ## Do topics find objects by themselves?
 #
 # Sivic et al. (2005) gave pLSA one topic for each class and no labels, and found that the topics
-# *were* the classes. Their objects were large and their backgrounds plain. We repeat this on the
+# *were* the classes. We repeat this on the
 # training pictures that have one label, and match topics to classes as kindly as possible.
 
 # %%
@@ -363,7 +370,8 @@ models = {
     "svm-rbf": thesis_svm,
     "svm-chi2": vocat.PairwiseSVM(kernel="chi2"),
     "gm-lda": vocat.GMLDA(),
-    "gm-lda-joint": vocat.GMLDA(joint=True, learn_priors=True),
+    "gm-lda-joint": vocat.GMLDA(joint=True),
+    "gm-lda-priors": vocat.GMLDA(learn_priors=True),
     "gm-lda-evidence": vocat.GMLDA(n_topics=sound),
     "corr-lda": vocat.CorrLDA(),
     "plsa-svm": into_svm(vocat.PLSA(n_topics=60)),

@@ -54,6 +54,13 @@ def test_a_download_without_a_checksum_has_its_contents_counted(served, monkeypa
         vocat.load_dataset("scenes8")
 
 
+def test_a_damaged_data_set_in_the_cache_is_built_again(served, empty_cache):
+    photo = vocat.load_dataset(served[1]).train.paths[0]
+    content = photo.read_bytes()
+    photo.write_bytes(content[:100])
+    assert vocat.load_dataset(served[1]).train.paths[0].read_bytes() == content
+
+
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
 def test_a_local_archive_reads_like_its_folder(class_folders, tmp_path, empty_cache, kind):
     archive = Path(shutil.make_archive(tmp_path / "photos", kind, class_folders))

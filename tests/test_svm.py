@@ -49,6 +49,7 @@ def test_the_solver_matches_libsvm_in_every_fold(seed, cost):
     )
     gram = pairwise.rbf_kernel(points, gamma=0.3).astype("f4")
     _, _, decisions = solve_dual(gram, members, signs, folds, cost)
+    np.testing.assert_array_equal(solve_dual(gram, members, signs, folds, cost, 300)[2], decisions)
     own = gram[np.ix_(members, members)]
     for fold, ours in enumerate(decisions):
         rows = folds != fold

@@ -1,5 +1,6 @@
 """Named data sets, and unpacking archives into the cache."""
 
+import hashlib
 import shutil
 import stat
 import tarfile
@@ -29,14 +30,15 @@ DOWNLOADS: dict[str, dict[str, str | None]] = {
 }
 # Where no checksum is published: the numbers of images and classes.
 CONTENTS = {"scenes8": (2688, 8)}
+_SEAL = ".sha256"
 MAX_ARCHIVE_FILES = 2_000_000
 MAX_ARCHIVE_BYTES = 200_000_000_000
 
 
 def stored_folder(name: str, build: Callable[[Path], None]) -> Path:
-    """A data set's folder in the cache. It appears only once ``build`` has filled all of it."""
+    """A data set's folder in the cache. It appears whole, and is built again if it changes."""
     for folder in readable_folders():
-        if (folder / DATASETS / name).is_dir():
+        if _is_whole(folder / DATASETS / name):
             return folder / DATASETS / name
     target = cache_folder() / DATASETS / name
     try:
@@ -49,12 +51,28 @@ def stored_folder(name: str, build: Callable[[Path], None]) -> Path:
         staging = Path(scratch, name)
         staging.mkdir()
         build(staging)
+        (staging / _SEAL).write_text(_contents_digest(staging), encoding="utf-8")
         try:
+            if target.exists() and not _is_whole(target):
+                target.rename(Path(scratch, "damaged"))
             staging.rename(target)
         except OSError:
-            if not target.is_dir():  # Otherwise another run finished first.
+            if not _is_whole(target):  # Otherwise another run finished first.
                 raise
     return target
+
+
+def _is_whole(folder: Path) -> bool:
+    seal = folder / _SEAL
+    return seal.is_file() and seal.read_bytes() == _contents_digest(folder).encode()
+
+
+def _contents_digest(folder: Path) -> str:
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    kept = sorted(path.as_posix() for path in files if not any(map(is_clutter, path.parts)))
+    return hashlib.sha256(
+        repr([(name, file_digest(folder / name)) for name in kept]).encode()
+    ).hexdigest()
 
 
 def download(name: str) -> Path:

@@ -22,7 +22,7 @@ class Interval(NamedTuple):
     @property
     def verdict(self) -> str:
         """On the claim that the quantity is above zero."""
-        return HOLDS if self.low > 0 else FAILS if self.high < 0 else UNCLEAR
+        return HOLDS if self.low > 1e-9 else FAILS if self.high < -1e-9 else UNCLEAR
 
     def __str__(self) -> str:
         if np.isnan(self.value):

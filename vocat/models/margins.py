@@ -46,7 +46,12 @@ def _fetch(
 
 @kernel
 def solve_dual(
-    gram: Rows, members: NDArray[np.intp], signs: Floats, folds: NDArray[np.int64], cost: float
+    gram: Rows,
+    members: NDArray[np.intp],
+    signs: Floats,
+    folds: NDArray[np.int64],
+    cost: float,
+    cached_values: int = 50_000_000,
 ) -> tuple[Floats, Floats, Floats]:
     """SMO with second-order pair selection (Fan, Chen and Lin, 2005).
 
@@ -54,7 +59,10 @@ def solve_dual(
     which gives its decision value for free.
     """
     n = len(members)
-    cache, slots = np.empty((n, n), np.float32), np.full(n + 1, -1, np.intp)
+    cache, slots = (
+        np.empty((min(n, max(4, cached_values // n)), n), np.float32),
+        np.full(n + 1, -1, np.intp),
+    )
     slots[n] = 0
     coefficients, decisions = np.zeros((N_FOLDS + 1, n)), np.empty((N_FOLDS + 1, n))
     biases, diagonal = np.empty(N_FOLDS + 1), np.empty(n, np.float32)
@@ -75,6 +83,10 @@ def solve_dual(
             top = max(top, _key(slack[t] - rise_bar[t], t))
         highest = lowest = 0.0
         for _ in range(_MAX_STEPS):
+            if len(cache) < n and slots[n] + 2 > len(cache):  # Full: start again.
+                for t in range(n):
+                    slots[t] = -1
+                slots[n] = 0
             i = top & _INDEX_BITS
             highest, first, own = (
                 slack[i] - rise_bar[i],

@@ -36,7 +36,7 @@ class _KernelSVM(Classifier):
         C: float = 2,
         gamma: float | str = "auto",
         scaling: str | None = "histogram",
-        max_exact: int = 12_000,
+        max_exact: int = 25_000,
         n_landmarks: int = 3000,
         random_state: Any = 0,
         n_jobs: int | None = None,

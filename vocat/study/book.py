@@ -41,6 +41,7 @@ def rewrite_pairs() -> None:
     """Bring each .ipynb in line with its source."""
     for chapter in CHAPTERS:
         nbformat.write(read_chapter(chapter), FOLDER / f"{chapter}.ipynb")
+        source_of(chapter).touch()  # jupytext distrusts a source that is older than its notebook.
 
 
 def defaults_of(chapter: str) -> dict[str, Any]:

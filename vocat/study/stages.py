@@ -1,5 +1,6 @@
 """Cached steps that several chapters need: data, counts, and scoring a list of models."""
 
+import os
 import time
 import warnings
 from collections.abc import Sequence
@@ -19,7 +20,10 @@ from vocat.evaluation.curves import Floats
 from vocat.features.bag import BagOfWords, feature_set_name
 from vocat.models.base import normalised
 from vocat.runtime.cache import cached
-from vocat.runtime.parallel import parallel_map
+from vocat.runtime.parallel import parallel_map, with_progress
+
+# Training images. A larger fit uses every core by itself, and several at once would fill memory.
+_ONE_AT_A_TIME_FROM = 8000
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ def scores_of(
             models[number], rows_of(X, own), y[own], None if groups is None else groups[own]
         ).predict_proba(X_new)
 
+    if len(y) > _ONE_AT_A_TIME_FROM and not os.environ.get("VOCAT_SCHEDULER"):
+        return [score(number) for number in with_progress(range(len(models)), "Fitting models")]
     return parallel_map(score, range(len(models)), progress="Fitting models", remote=True)
 
 

@@ -14,7 +14,18 @@ from numpy.typing import ArrayLike
 from vocat.evaluation.curves import average_precision, precision_recall, scored
 from vocat.evaluation.intervals import Interval
 from vocat.evaluation.thresholds import THESIS_THRESHOLDS, best_threshold, confusion
-from vocat.views.theme import COLUMN, GREY, INK, PAGE, colours, legend_above, panels, themed, title
+from vocat.views.theme import (
+    COLUMN,
+    GREY,
+    INK,
+    MODEL_COLOURS,
+    PAGE,
+    colours,
+    legend_above,
+    panels,
+    themed,
+    title,
+)
 
 _MOST_NAMES = 60  # Past this many, class names would overlap.
 
@@ -139,11 +150,8 @@ def intervals(
 ) -> Axes:
     """A dot and its 95% interval on each line. A name may be "feature set, model"."""
     ax = ax or panels(size=(COLUMN + 1.5, 0.95 + 0.24 * len(rows)))
-    models = {name: name.split(", ")[-1] for name in rows}
     for place, (name, (value, low, high)) in enumerate(rows.items()):
-        colour = (
-            colours([models[name]])[models[name]] if title(models[name]) != models[name] else INK
-        )
+        colour = MODEL_COLOURS.get(name.split(", ")[-1], INK)
         ax.plot([100 * low, 100 * high], [place, place], color=colour)
         ax.plot(100 * value, place, "o", color=colour)
     if known := {

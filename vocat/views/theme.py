@@ -15,16 +15,42 @@ BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, YELLOW, INK = PALETTE = (
 )  # fmt: skip
 GREY = "#8C8C8C"
 COLUMN, PAGE = 3.5, 7.0  # Widths in inches.
-_FIXED = {
-    "svm": BLUE, "lda": VERMILION, "svm-chi2": SKY, "supervised-lda": GREEN, "corr-lda": PINK,
-    "bof": BLUE, "bof-mi": SKY, "plsa": ORANGE, "r-plsa": GREEN,
-    "dSIFT500": GREEN, "hCSIFT300": PINK, "dSIFT300": ORANGE, "hSIFT300": SKY,
-}  # fmt: skip
+MODEL_COLOURS = {
+    "svm": BLUE,
+    "lda": VERMILION,
+    "svm-chi2": SKY,
+    "supervised-lda": GREEN,
+    "corr-lda": PINK,
+    "svm-rbf": BLUE,
+    "gm-lda": VERMILION,
+    "bof": BLUE,
+    "bof-mi": SKY,
+    "plsa": ORANGE,
+    "r-plsa": GREEN,
+    "dSIFT500": GREEN,
+    "hCSIFT300": PINK,
+    "dSIFT300": ORANGE,
+    "hSIFT300": SKY,
+}
 _TITLES = {
-    "svm": "SVM", "lda": "LDA", "bof": "BoF", "bof-mi": "BoF, MI thresholds", "plsa": "pLSA",
-    "r-plsa": "r-pLSA", "svm-chi2": "chi-squared SVM", "supervised-lda": "SupervisedLDA",
+    "svm": "SVM",
+    "lda": "LDA",
+    "bof": "BoF",
+    "bof-mi": "BoF, MI thresholds",
+    "plsa": "pLSA",
+    "r-plsa": "r-pLSA",
+    "svm-chi2": "chi-squared SVM",
+    "supervised-lda": "SupervisedLDA",
     "corr-lda": "Corr-LDA",
-}  # fmt: skip
+    "svm-rbf": "RBF SVM",
+    "gm-lda": "GM-LDA",
+    "gm-lda-joint": "joint GM-LDA",
+    "gm-lda-priors": "GM-LDA, learned priors",
+    "gm-lda-evidence": "GM-LDA, K by evidence",
+    "gaussian-gm-lda": "Gaussian GM-LDA",
+    "plsa-svm": "pLSA into an SVM",
+    "r-plsa-svm": "r-pLSA into an SVM",
+}
 STYLE: Any = {
     "font.size": 8.5, "axes.titlesize": 9, "axes.labelsize": 8.5, "legend.fontsize": 8,
     "xtick.labelsize": 8, "ytick.labelsize": 8, "figure.dpi": 120, "savefig.dpi": 170,
@@ -63,9 +89,13 @@ def figure_of(drawn: Any) -> Figure:
 
 def colours(names: Iterable[Any]) -> dict[Any, str]:
     names = list(names)
-    spare = [colour for colour in PALETTE if colour not in map(_FIXED.get, names)] or list(PALETTE)
-    others = [name for name in names if name not in _FIXED]
-    return {name: _FIXED.get(name) or spare[others.index(name) % len(spare)] for name in names}
+    spare = [colour for colour in PALETTE if colour not in map(MODEL_COLOURS.get, names)] or list(
+        PALETTE
+    )
+    others = [name for name in names if name not in MODEL_COLOURS]
+    return {
+        name: MODEL_COLOURS.get(name) or spare[others.index(name) % len(spare)] for name in names
+    }
 
 
 def title(name: Any) -> str:
