@@ -87,11 +87,14 @@ def jupyterlab(folder):
     """Yields ``lab``, where ``lab(name)`` opens a notebook from ``lab.folder``."""
     from playwright.sync_api import sync_playwright
 
-    settings = folder / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
-    settings.parent.mkdir(parents=True)
-    settings.write_text(
-        '{"windowingMode": "none"}', encoding="utf-8"
-    )  # Render cells that are off screen.
+    settings = {
+        "notebook-extension/tracker": '{"windowingMode": "none"}',  # Render cells off screen too.
+        "apputils-extension/notification": '{"fetchNews": "false"}',
+    }
+    for name, text in settings.items():
+        path = folder / f"settings/@jupyterlab/{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(text, encoding="utf-8")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

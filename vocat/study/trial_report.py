@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vocat.data.dataset import Dataset
+from vocat.data.dataset import Dataset, Split
 from vocat.data.images import image_size
 from vocat.data.tables import write_table
 from vocat.evaluation.curves import defined_mean
 from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
-from vocat.evaluation.thresholds import confusion_matrix
 from vocat.recipes.training import Trial, emitted
 from vocat.study import tables
 from vocat.study.pages import page, write_file
@@ -48,7 +47,7 @@ def write_trial(
             f"{interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
         )
     lines.append(_shrinkage(data, model[0].max_side))
-    matrix, mistakes = confusion_matrix(split.labels, trial.scores), _mistakes(trial, chosen)
+    matrix, mistakes = _confusions(split, chosen), _mistakes(trial, chosen)
     files = {
         "classes.csv": tables.for_file(classes),
         "scores.csv": tables.score_table(split, trial.classes, trial.scores),
@@ -63,7 +62,9 @@ def write_trial(
     write_file(out / "summary.json", json.dumps(summary, indent=2))
     figures = {
         "Precision and recall": _curves(trial),
-        "Confusion matrix": plots.confusion_heatmap(matrix, trial.classes),
+        "Confusion matrix": plots.confusion_heatmap(
+            matrix, trial.classes, sizes=split.labels.sum(axis=0)
+        ),
     }
     cards = [
         captioned(
@@ -104,6 +105,15 @@ def _shrinkage(data: Dataset, max_side: int | None) -> str:
         f"{np.median(factors):.1f} and at most {factors.max():.1f}. To "
         "keep finer detail, train with -p max_side PIXELS."
     )
+
+
+def _confusions(split: Split, chosen: Any) -> Any:
+    """For each class's images: how often it was found, and how often each absent class was
+    claimed.
+    """
+    matrix = split.labels.T.astype(int) @ (chosen & ~split.labels & ~split.ignore)
+    np.fill_diagonal(matrix, (chosen & split.labels).sum(axis=0))
+    return matrix
 
 
 def _mistakes(trial: Trial, chosen: Any) -> pd.DataFrame:

@@ -262,7 +262,7 @@ class ThresholdInspector(Explorer):
             )
             strip.value = (
                 '<div style="height:88px;overflow:hidden;white-space:nowrap">'
-                f'<b style="display:inline-block;width:90px">{kind}</b>{pictures or "none"}</div>'
+                f'<b style="display:inline-block;width:100px">{kind}</b>{pictures or "none"}</div>'
             )
 
 

@@ -203,15 +203,23 @@ def heatmap(
     return ax
 
 
-def confusion_heatmap(matrix: ArrayLike, classes: Sequence[str], *, ax: Axes | None = None) -> Axes:
-    """Each row of a confusion matrix as percentages of that class's images."""
+def confusion_heatmap(
+    matrix: ArrayLike,
+    classes: Sequence[str],
+    *,
+    sizes: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row of a confusion matrix as percentages of that class's images, or of ``sizes``."""
     import pandas as pd
 
     counts = np.asarray(matrix)
     table = pd.DataFrame(
-        counts / counts.sum(axis=1, keepdims=True).clip(1), list(classes), list(classes)
+        counts / np.maximum(counts.sum(axis=1) if sizes is None else sizes, 1)[:, None],
+        list(classes),
+        list(classes),
     )
-    table = table.rename_axis(index="true class", columns="highest-scoring class")
+    table = table.rename_axis(index="true class", columns="predicted class")
     return heatmap(table, heading="share of each class's images (%)", digits=0, ax=ax)
 
 
