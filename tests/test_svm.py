@@ -108,15 +108,13 @@ def test_probabilities_agree_with_libsvm_within_its_own_spread(digits, require):
     assert 0 < abs(ours - np.mean(theirs, axis=0)).mean() <= spread
 
 
-def test_copies_of_an_image_never_vouch_for_each_other(rng):
+@pytest.mark.parametrize("size", [3, 240])
+def test_copies_of_an_image_never_vouch_for_each_other(rng, size):
     """With random labels there is nothing to learn, unless a held-out image's twin is in the
     fit.
     """
-    X, y, groups = (
-        rng.random((80, 30)).repeat(3, axis=0),
-        rng.integers(2, size=80).repeat(3),
-        np.arange(80).repeat(3),
-    )
+    X, y = rng.random((1200, 30)).repeat(3, axis=0), rng.integers(2, size=1200).repeat(3)
+    groups = np.arange(len(y)) // size
     leaky, careful = (
         vocat.PairwiseSVM(C=100).fit(X, y, g).predict_proba(X).max(axis=1).mean()
         for g in (None, groups)

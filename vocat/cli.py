@@ -93,7 +93,9 @@ def parser() -> argparse.ArgumentParser:
     lab.add_argument(
         "--student", action="store_true", help="only the .ipynb files, without solutions"
     )
-    lab.epilog = "Other options, such as --no-browser, go to JupyterLab."
+    for name in ("--port", "--ip"):
+        lab.add_argument(name, help="for JupyterLab")
+    lab.epilog = "Other options go to JupyterLab. Write them as --no-browser or --name=value."
 
     train = command("train", "train a classifier on labelled photographs")
     train.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")

@@ -28,5 +28,6 @@ def main(options: Namespace) -> int:
         f"--ServerApp.root_dir={folder}",
         f"--LabApp.default_url=/lab/tree/{book.CHAPTERS[0]}.ipynb",
     ]
+    opening += [f"--{name}={value}" for name in ("port", "ip") if (value := getattr(options, name))]
     start_jupyterlab([*opening, *options.passed_on])
     return 0

@@ -15,15 +15,15 @@ from vocat.data.splits import deal
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import best_threshold
 from vocat.models.base import Classifier, Counts, dense, normalised, with_background
-from vocat.models.calibration import couple, fit_sigmoid
+from vocat.models.calibration import couple
 from vocat.models.gram import KERNELS, Rows, kernel_values, nystrom, separations, typical_gamma
-from vocat.models.margins import N_FOLDS, solve_dual, solve_linear
+from vocat.models.machines import Problem, exact_machines, landmark_machines
+from vocat.models.margins import N_FOLDS
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_choice, check_positive, check_whole
 from vocat.runtime.parallel import chunks, parallel_map
 from vocat.runtime.seeds import as_seed
 
-Problem = tuple[NDArray[np.intp], NDArray[np.intp]]  # The positive images, and the negative ones.
 MAX_CELLS = 500_000_000
 MAX_PAIRWISE_CLASSES = 300
 
@@ -135,54 +135,31 @@ class _KernelSVM(Classifier):
     def _solve(
         self, indicator: Floats, folds: NDArray[np.int64], apart: Rows, *, reuse: bool
     ) -> Floats:
-        """Fit every machine. Returns the probabilities that fold 0 gets from the other folds."""
+        """Fit every machine.
+
+        With ``reuse``, ``apart`` is overwritten, and the result is the probabilities that fold 0
+        gets from the other folds. A grid needs neither.
+        """
         self.gamma_ = (
             float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
         )
         gram = kernel_values(apart, self.kernel, self.gamma_, apart if reuse else None)
-        solver, source, whitening = solve_dual, gram, None
-        if gram.shape[0] != gram.shape[1]:
+        problems = self._problems(indicator)
+        if gram.shape[0] == gram.shape[1]:
+            machines = exact_machines(gram, problems, folds, float(self.C), self.n_jobs)
+        else:
             whitening = nystrom(self.support_, self.kernel, self.gamma_, self.n_jobs)
-            parts = parallel_map(
-                lambda rows: gram[rows] @ whitening, chunks(len(gram), 1024), self.n_jobs
+            machines = landmark_machines(
+                gram, whitening, problems, folds, float(self.C), self.n_jobs
             )
-            solver, source = solve_linear, np.vstack(parts)
-
-        def machine(problem: Problem) -> tuple[NDArray[Any], Rows, Floats]:
-            members = np.concatenate(problem)
-            positive, own_folds = np.arange(len(members)) < len(problem[0]), folds[members]
-            weights, biases, decisions = solver(
-                source, members, 2.0 * positive - 1, own_folds, float(self.C)
-            )
-            # Holding out one of a class's two images says more about the fold than the machine.
-            enough = min(len(set(folds[side[:200]].tolist())) for side in problem) > 2
-            judged = decisions[own_folds, np.arange(len(members))] if enough else decisions[-1]
-            slope, offset = fit_sigmoid(judged, positive)
-            weights = weights[[-1, 0]]
-            if whitening is not None:
-                weights, members = (
-                    weights.astype(np.float32) @ whitening.T,
-                    np.arange(len(whitening)),
-                )
-            used = weights.any(axis=0)
-            return (
-                members[used],
-                np.float32(slope) * weights[:, used].astype(np.float32),
-                slope * biases[[-1, 0]] + offset,
-            )
-
-        columns, weights, offsets = zip(
-            *parallel_map(machine, self._problems(indicator), self.n_jobs)
-        )
-        starts = np.cumsum([0, *map(len, columns)])
-        (final, first), (self.offsets_, first_offsets) = (
-            np.hstack(weights),
-            np.array(offsets).T.copy(),
-        )
-        self.weights_ = (final, np.concatenate(columns), starts)
-        without_fold, rows = self._weights((first, *self.weights_[1:])), np.flatnonzero(folds == 0)
+        columns, weights, offsets = zip(*machines)
+        final_weights, first_weights = np.hstack(weights)
+        self.offsets_, first_offsets = np.array(offsets).T.copy()
+        self.weights_ = final_weights, np.concatenate(columns), np.cumsum([0, *map(len, columns)])
         if not reuse:
             return np.empty(0)
+        without_fold = self._weights((first_weights, *self.weights_[1:]))
+        rows = np.flatnonzero(folds == 0)
 
         def hold_out(batch: slice) -> Floats:
             return self._probabilities((without_fold @ gram[rows[batch]].T).T + first_offsets)
