@@ -89,7 +89,7 @@ def start_up(inputs):
 
 
 def chapters(inputs):
-    for chapter in book.CHAPTERS:
+    def run(chapter):
         with tempfile.TemporaryDirectory() as scratch:
             words = [
                 "run",
@@ -103,7 +103,7 @@ def chapters(inputs):
                 f"{scratch}/report",
             ]
             words += ["-p", "use_learned", "false"] * chapter.startswith("08")
-            yield measure(
+            return measure(
                 chapter,
                 "-m",
                 "vocat",
@@ -111,6 +111,9 @@ def chapters(inputs):
                 VOCAT_CACHE=scratch,
                 NUMBA_CACHE_DIR=f"{scratch}/kernels",
             )
+
+    # The slowest first, with one on each core, as students on a shared hub would be.
+    yield from on_all_cores(run, book.CHAPTERS[::-1])[::-1]
 
 
 def scale(inputs):

@@ -322,37 +322,39 @@ chapter.table(scenes.verdicts(claims), f"Two more claims, over {n_runs} runs and
 #
 # A **spatial pyramid** restores some of the layout that a bag forgets: sky is above, road below.
 # We count words in the whole picture, in its quarters and in four horizontal bands, and fold each
-# region in as if it were a picture.
-# A small region is often filled by one texture, whose words then come in a burst. So we also try
-# the square roots of the counts.
+# region in as if it were a picture. A small region is often filled by one texture, whose words
+# then come in a burst, so the topics get the square roots of the counts.
+
 
 # %%
-layered = vocat.BagOfWords.named("opponent1500", pyramid=scenes.PYRAMID, random_state=seed)
-by_region = scenes.counts_for(pool, some, layered)
-rooted = np.sqrt(by_region, dtype=np.float32)
+def with_pyramid(first):
+    """A few runs at a time, because their counts are nine times as wide."""
+    batch = draws[large][first : first + few]
+    bag = vocat.BagOfWords.named("opponent1500", pyramid=scenes.PYRAMID, random_state=seed + first)
+    by_region = scenes.counts_for(pool, batch, bag)
+    rooted, model = np.sqrt(by_region, dtype=np.float32), ensemble(random_state=seed + first)
+    topics = scenes.run_method(model, rooted, pool, batch, scenes.PYRAMID)
+    return topics["rate"], scenes.run_method(None, by_region, pool, batch)["rate"]
+
+
+of_topics, of_words = np.hstack([with_pyramid(first) for first in range(0, n_runs, few)])
+
+# %%
 extensions = {
-    "r-pLSA": rates[large][usual][:few],
-    "the same with LDA": scenes.run_method(ensemble(base="lda"), counts[large], pool, some)["rate"],
-    "r-pLSA with a pyramid": scenes.run_method(ensemble(), by_region, pool, some, scenes.PYRAMID)[
-        "rate"
-    ],
-    "r-pLSA with a pyramid, on root counts": scenes.run_method(
-        ensemble(), rooted, pool, some, scenes.PYRAMID
-    )["rate"],
-    "BoF with a pyramid": scenes.run_method(None, by_region, pool, some)["rate"],
+    "r-pLSA with LDA": scenes.run_method(ensemble(base="lda"), counts[large], pool, some)["rate"],
+    "r-pLSA with a pyramid": of_topics,
+    "BoF with a pyramid": of_words,
 }
 rows = {
     name: {
+        "runs": len(values),
         "recognition rate": mean_interval(values),
-        "lead over r-pLSA": mean_interval(values - extensions["r-pLSA"]),
+        "lead over plain r-pLSA": mean_interval(values - rates[large][usual][: len(values)]),
     }
     for name, values in extensions.items()
 }
-del rows["r-pLSA"]["lead over r-pLSA"]
 chapter.table(
-    from_rows(rows, "method"),
-    f"Extensions at {large} pictures a class, over {few} runs (%)",
-    "extensions",
+    from_rows(rows, "method"), f"Extensions at {large} pictures a class (%)", "extensions"
 )
 if scenes.is_the_papers(data):
     chapter.say(
