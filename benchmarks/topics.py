@@ -240,7 +240,7 @@ def supervised_lda(inputs):
                 )
             )
     best, spent, k = max(checkpoints)
-    quality = f"accuracy {accuracy:.1%} over 5 seeds; {best:.1%}, its best"
+    quality = f"accuracy {accuracy:.1%} over 5 seeds; {best:.1%}, its best in 60 sweeps"
     yield race(
         "SupervisedLDA.fit, LabelMe",
         f"tomotopy, SLDAModel, K = {k}",
