@@ -57,7 +57,7 @@ def race(work, peer, threads, ours, theirs, quality, target=None, *, reached=Tru
         "vocat": duration(ours),
         "peer's time": "over " * (not reached) + duration(theirs),
         "ratio": "over " * (not reached) + f"{theirs / ours:.1f}",
-        "goal": "" if target is None else f"{target}" + " **missed**" * (theirs / ours < target),
+        "goal": "" if target is None else f"{target}" + " **missed**" * int(theirs / ours < target),
         "quality (vocat; peer)": quality,
     }
 

@@ -18,7 +18,7 @@ from vocat.runtime.errors import InputError, check_choice, check_positive, check
 from vocat.runtime.parallel import serial_libraries, with_progress
 from vocat.runtime.seeds import as_seed
 
-EM_START_STEPS = 80
+EM_START_STEPS = 160
 
 
 class CaptionModel(Classifier):
