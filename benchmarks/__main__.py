@@ -94,4 +94,5 @@ def _results():
     return json.loads(RESULTS.read_text(encoding="utf-8")) if RESULTS.exists() else {}
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())
