@@ -63,10 +63,8 @@ def start_up(inputs):
                     f"import vocat; {code}",
                     NUMBA_CACHE_DIR=f"{scratch}/{name}",
                 )
-        model, fresh = (
-            Path(scratch, "model"),
-            {"VOCAT_CACHE": f"{scratch}/cache", "NUMBA_CACHE_DIR": f"{scratch}/all"},
-        )
+        model = Path(scratch, "model")
+        fresh = {"VOCAT_CACHE": f"{scratch}/cache", "NUMBA_CACHE_DIR": f"{scratch}/all"}
         yield measure(
             "`vocat run` on the demo set, nothing compiled or cached",
             "-m",
@@ -119,10 +117,8 @@ def chapters(inputs):
 def scale(inputs):
     with tempfile.TemporaryDirectory() as scratch:
         for times in (1, 10):
-            root, model = (
-                _altered_copies(inputs.folder / "VOC2008", Path(scratch, f"x{times}"), times),
-                f"{scratch}/m{times}",
-            )
+            root = _altered_copies(inputs.folder / "VOC2008", Path(scratch, f"x{times}"), times)
+            model = f"{scratch}/m{times}"
             commands = {
                 "`run`, chapter 2": ["run", "--chapter", "2"],
                 "`run`, chapters 1, 3, 4 and 5": [
@@ -168,10 +164,8 @@ def _altered_copies(source, target, times):
         (target / folder).mkdir(parents=True)
 
     def write(stem):
-        image, xml = (
-            cv2.imread(str(source / "JPEGImages" / f"{stem}.jpg")),
-            (source / "Annotations" / f"{stem}.xml").read_bytes(),
-        )
+        image = cv2.imread(str(source / "JPEGImages" / f"{stem}.jpg"))
+        xml = (source / "Annotations" / f"{stem}.xml").read_bytes()
         for copy in range(times):
             altered = cv2.convertScaleAbs(
                 image[copy:, 2 * copy :][:, :: (-1) ** copy], alpha=1 - 0.03 * copy

@@ -1,6 +1,4 @@
-"""OpenCV-contrib's Harris-Laplace. It shares the name cv2, so it runs in an environment of its
-own.
-"""
+"""OpenCV-contrib's Harris-Laplace, run in its own environment because it shares the name cv2."""
 
 import json
 import sys

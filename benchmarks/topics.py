@@ -37,15 +37,11 @@ def _sweeps(work, train, held_out, k, n_sweeps=50):
     import lda
 
     logging.getLogger("lda").setLevel(logging.ERROR)
-    perplexity, tokens = (
-        partial(completion_perplexity, held_out, alpha=50 / k),
-        train.sum() * n_sweeps,
-    )
+    perplexity = partial(completion_perplexity, held_out, alpha=50 / k)
+    tokens = train.sum() * n_sweeps
     Chain(train[:2], k, 1.0, 0.1, np.random.default_rng(0)).collapsed_sweep()
-    chain, model = (
-        Chain(train, k, 50 / k, 0.1, np.random.default_rng(0)),
-        peers.tomotopy_lda(train, k),
-    )
+    chain = Chain(train, k, 50 / k, 0.1, np.random.default_rng(0))
+    model = peers.tomotopy_lda(train, k)
     ours = timed(lambda: [chain.collapsed_sweep() for _ in range(n_sweeps)])[0] / tokens
     quality = (
         f"perplexity after {n_sweeps} sweeps "
@@ -90,10 +86,8 @@ def _lda_fit(name, train, y, held_out, k=35):
     from gensim.matutils import Dense2Corpus
     from gensim.models import LdaMulticore
 
-    perplexity, work = (
-        partial(completion_perplexity, held_out, alpha=50 / k),
-        f"Default GMLDA.fit, {name}",
-    )
+    perplexity = partial(completion_perplexity, held_out, alpha=50 / k)
+    work = f"Default GMLDA.fit, {name}"
     vocat.GMLDA().fit(train, y)
     ours, fitted = timed(lambda: vocat.GMLDA().fit(train, y), 3)
     model, mine = peers.tomotopy_lda(train, k), perplexity(fitted.components_)

@@ -390,10 +390,8 @@ chapter.say(
 if more_classes:
     other = stages.open_dataset(more_classes, official_classes=True, seed=seed)
     words = stages.features(other, "dSIFT500", seed)
-    bootstrap, splits = (
-        Bootstrap.of(other.test.indicator, other.test.groups),
-        [words.train, words.val, words.test],
-    )
+    bootstrap = Bootstrap.of(other.test.indicator, other.test.groups)
+    splits = [words.train, words.val, words.test]
     maps = {
         name: bootstrap.mean_ap(
             cached(

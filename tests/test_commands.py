@@ -65,6 +65,15 @@ def test_bad_files_are_all_named_and_cost_no_other_row(trained, class_folders, c
     )
 
 
+def test_evaluating_reads_only_the_photographs_that_it_scores(
+    trained, class_folders, command, tmp_path
+):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    vocat.load_dataset(photos).train.paths[0].write_bytes(b"damaged")
+    assert json.loads(command("evaluate", trained[0], photos, "--json").stdout)["n_images"] == 12
+    command("evaluate", trained[0], photos, "--all", succeeds=False)
+
+
 def test_users_text_stays_text(class_folders, command, tmp_path):
     photos = shutil.copytree(class_folders, tmp_path / "photos")
     names = {"city": "=1+1", "coast": "<b>$x^$</b>", "forest": "None"}

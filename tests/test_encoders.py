@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -18,7 +21,7 @@ from vocat.features.bag import THESIS_SETS, count_with_each
 from vocat.features.encoder import FeaturelessImageWarning
 from vocat.features.fisher import improved_vector
 from vocat.features.kmeans import nearest_words
-from vocat.features.mixture import fit_mixture
+from vocat.features.mixture import Mixture, fit_mixture
 from vocat.runtime import spill
 
 SMALL = {"n_words": 30, "n_samples": 3000}
@@ -43,6 +46,38 @@ def test_nearest_words_are_nearest(n_points, n_words, length):
     np.testing.assert_allclose(
         distances[range(n_points), nearest_words(points, centres)], distances.min(axis=1), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_words_closer_than_16_bits_can_tell_are_still_told_apart(rng, scale):
+    centres = (rng.random(128) + rng.normal(0, 0.002, (100, 128))) * scale
+    centres[:, 7] *= 1e-4
+    centres = centres.astype("f4")
+    assert nearest_words(centres[::-1].copy(), centres).tolist() == list(range(100))[::-1]
+
+
+def test_moments_hold_when_some_gaussians_are_very_narrow(rng):
+    means, deviations = rng.normal(size=(40, 21)), np.geomspace(0.03, 3, 40)[:, None].repeat(21, 1)
+    points = (means + deviations * rng.normal(size=(9, 40, 21))).reshape(-1, 21)
+    shares = softmax(norm.logpdf(points[:, None], means, deviations).sum(axis=2), axis=1)
+    mixture = Mixture(*(a.astype("f4") for a in (np.full(40, 1 / 40), means, deviations**2)))
+    (mass,), (sums,) = mixture.moments(points, np.zeros(len(points), np.int32), 1)
+    np.testing.assert_allclose(mass, shares.sum(axis=0), atol=2e-3)
+    np.testing.assert_allclose(sums[:, :21], shares.T @ points, atol=2e-2)
+
+
+def test_the_integer_kernel_gives_the_same_words_without_wide_vectors(rng, tmp_path):
+    points, centres = (rng.normal(size=(n, 45)).astype("f4") for n in (77, 70))
+    np.savez(tmp_path / "inputs.npz", points, centres)
+    code = (
+        "import sys, numpy; from vocat.features.kmeans import nearest_words;"
+        "print(*nearest_words(*numpy.load(sys.argv[1]).values()))"
+    )
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    words = subprocess.check_output(
+        [sys.executable, "-c", code, tmp_path / "inputs.npz"], env=plain
+    )
+    assert list(map(int, words.split())) == cdist(points, centres).argmin(axis=1).tolist()
 
 
 def test_forest_leaves_are_scikit_learns(rng):
@@ -101,10 +136,8 @@ def test_augmentation_gives_exactly_its_own_invariance(photos, augment, change, 
 
 
 def test_a_window_removes_the_same_place_from_every_view(photos):
-    bag, image = (
-        vocat.BagOfWords(**SMALL, augment="turns").fit(photos),
-        np.zeros((120, 200, 3), "f4"),
-    )
+    bag = vocat.BagOfWords(**SMALL, augment="turns").fit(photos)
+    image = np.zeros((120, 200, 3), "f4")
     image[20:40, 130:170] = np.random.default_rng(0).random((20, 40, 3))
     (left,) = bag.encode_without(image, np.array([[105, 0, 200, 65]]))
     assert np.count_nonzero(left) == 1 < np.count_nonzero(bag.encode(image))
@@ -173,10 +206,8 @@ def test_fisher_vector_agrees_with_vlfeat(mixture_and_points, require):
 
 def test_mixture_recovers_known_gaussians(rng):
     members = rng.choice(3, 20_000, p=[0.2, 0.3, 0.5])
-    means, deviations = (
-        np.array([[-4, 0], [0, 3], [4, 0]]),
-        np.array([[1, 0.5], [0.7, 1], [0.4, 1.2]]),
-    )
+    means = np.array([[-4, 0], [0, 3], [4, 0]])
+    deviations = np.array([[1, 0.5], [0.7, 1], [0.4, 1.2]])
     fitted = fit_mixture(rng.normal(means[members], deviations[members]).astype("f4"), 3, 0, None)
     order = fitted.means[:, 0].argsort()
     for found, true in zip(fitted, ([0.2, 0.3, 0.5], means, deviations**2)):

@@ -92,10 +92,8 @@ def test_newer_and_foreign_files_are_refused(tmp_path, old, new, message):
 
 
 def test_flipped_bytes_never_change_a_prediction(tmp_path, rng):
-    content, expected = (
-        (DATA / "v1-fisher.vocat").read_bytes(),
-        vocat.load_model(DATA / "v1-fisher.vocat").predict_proba(textures()[:1]),
-    )
+    content = (DATA / "v1-fisher.vocat").read_bytes()
+    expected = vocat.load_model(DATA / "v1-fisher.vocat").predict_proba(textures()[:1])
     refused = 0
     for place in rng.integers(len(content), size=150):
         (tmp_path / "model").write_bytes(

@@ -27,10 +27,8 @@ def twin(vectors, labels, rows, penalty):
 @pytest.mark.parametrize("shard, length", [(5000, 200), (30, 10)], ids=["dual", "primal"])
 def test_scores_and_held_out_scores_equal_real_refits(rng, monkeypatch, shard, length):
     monkeypatch.setattr(ridge, "SHARD", shard)
-    (vectors, labels), groups = (
-        problem(rng, 60, length),
-        np.r_[np.arange(40) // 4, 10 + np.arange(20)],
-    )
+    vectors, labels = problem(rng, 60, length)
+    groups = np.r_[np.arange(40) // 4, 10 + np.arange(20)]
     solution = ridge.solve_linear(vectors, labels, groups, [0.3], 0, None)
     np.testing.assert_allclose(
         vectors @ solution.weights + solution.intercepts,
@@ -88,10 +86,8 @@ def test_landmarks_cost_little(rng, monkeypatch):
 
 
 def test_held_out_scores_do_not_leak_through_a_group(rng):
-    vectors, labels = (
-        rng.normal(size=(100, 400)).repeat(2, axis=0),
-        (rng.random((100, 2)) < 0.5).repeat(2, axis=0),
-    )
+    vectors = rng.normal(size=(100, 400)).repeat(2, axis=0)
+    labels = (rng.random((100, 2)) < 0.5).repeat(2, axis=0)
     leaky, careful = (
         vocat.mean_average_precision(
             labels, vocat.PresenceClassifier().fit(vectors, labels, groups).held_out_

@@ -44,9 +44,7 @@ def tallies(counts, topics, n_topics):
 
 
 def assert_samples(step, weights, summary=lambda state: state):
-    """The total variation from the exact distribution is about what independent draws would
-    leave.
-    """
+    """The total variation from the exact distribution is what independent draws would leave."""
     exact, whole = Counter(), sum(weights.values())
     for state, weight in weights.items():
         exact[summary(state)] += weight / whole
@@ -129,11 +127,9 @@ def test_models_whose_labels_shape_the_topics(rng, model, method):
 
 
 def test_inference_and_evidence_with_frozen_topics():
-    phi, counts, words = (
-        np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], "f4"),
-        np.array([[3, 1, 2]]),
-        [0, 0, 0, 1, 2, 2],
-    )
+    phi = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], "f4")
+    counts = np.array([[3, 1, 2]])
+    words = [0, 0, 0, 1, 2, 2]
     states = np.array(list(product(range(2), repeat=6)))
     weights = np.array(
         [polya(np.bincount(z, minlength=2)[None], ALPHA) * phi[z, words].prod() for z in states]
@@ -149,11 +145,9 @@ def test_inference_and_evidence_with_frozen_topics():
 
 def test_the_particle_filter_survives_resampling():
     """Over hundreds of tokens, against numerical integration of two topics' theta."""
-    phi, counts, grid = (
-        np.array([[0.8, 0.2], [0.3, 0.7]], "f4"),
-        np.array([[260, 140]]),
-        np.linspace(0, 1, 20_001),
-    )
+    phi = np.array([[0.8, 0.2], [0.3, 0.7]], "f4")
+    counts = np.array([[260, 140]])
+    grid = np.linspace(0, 1, 20_001)
     exact = np.log(((np.c_[grid, 1 - grid] @ phi) ** counts).prod(axis=1).mean())
     assert image_evidence(counts, phi, 1.0, 3000)[0] == pytest.approx(exact, abs=0.15)
 

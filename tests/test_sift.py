@@ -67,10 +67,8 @@ def test_scattered_points_may_hang_over_the_border(corners, size):
 @pytest.mark.parametrize("step, size", [(6, 6), (3, 4), (15, 10)])
 def test_dense_sift_agrees_with_vlfeat(grey, require, step, size):
     require(vlfeat.available(), "VLFeat")
-    (points, ours), (their_points, theirs) = (
-        vocat.dense_sift(grey, step, size),
-        vlfeat.dense_sift(grey, step, size),
-    )
+    points, ours = vocat.dense_sift(grey, step, size)
+    their_points, theirs = vlfeat.dense_sift(grey, step, size)
     np.testing.assert_array_equal(points[:, :2], their_points)
     assert (ours * theirs).sum(axis=1)[np.linalg.norm(theirs, axis=1) > 0.99].min() > 0.999
 

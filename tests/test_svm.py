@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -43,10 +44,8 @@ def test_the_solver_matches_libsvm_in_every_fold(seed, cost):
     rng = np.random.default_rng(seed)
     points = rng.normal(size=(70, 4))
     members = rng.integers(70, size=60)  # With repeats, some of them under both labels.
-    signs, folds = (
-        np.where(points[members, 0] + rng.normal(size=60) > 0.3, 1.0, -1.0),
-        np.arange(60) % 5,
-    )
+    signs = np.where(points[members, 0] + rng.normal(size=60) > 0.3, 1.0, -1.0)
+    folds = np.arange(60) % 5
     gram = pairwise.rbf_kernel(points, gamma=0.3).astype("f4")
     _, _, decisions = solve_dual(gram, members, signs, folds, cost)
     np.testing.assert_array_equal(solve_dual(gram, members, signs, folds, cost, 300)[2], decisions)
@@ -99,20 +98,22 @@ def test_probabilities_agree_with_libsvm_within_its_own_spread(digits, require):
         scaler.transform(part / part.sum(axis=1, keepdims=True)) * (X.max(axis=0) > 0)
         for part in (X, new)
     )
-    theirs = [
-        peers.libsvm_probabilities(train, np.eye(10, dtype=bool)[y], test, 2, 2**-5)
-        for _ in range(4)
-    ]
-    ours = vocat.PairwiseSVM(gamma=2**-5).fit(X, y).predict_proba(new)
-    spread = max(abs(theirs[0] - other).mean() for other in theirs[1:])
-    assert 0 < abs(ours - np.mean(theirs, axis=0)).mean() <= spread
+    # libsvm draws its folds from the C library's generator, so both sides are averaged over runs.
+    labels = np.eye(10, dtype=bool)[y]
+    theirs = [peers.libsvm_probabilities(train, labels, test, 2, 2**-5) for _ in range(20)]
+    spread = np.mean([abs(first - second).mean() for first, second in combinations(theirs, 2)])
+
+    def gap(cost):
+        models = (vocat.PairwiseSVM(C=cost, gamma=2**-5, random_state=seed) for seed in range(20))
+        ours = [model.fit(X, y).predict_proba(new) for model in models]
+        return abs(np.mean(ours, axis=0) - np.mean(theirs, axis=0)).mean()
+
+    assert gap(cost=2) < spread < gap(cost=0.25)
 
 
 @pytest.mark.parametrize("size", [3, 240])
 def test_copies_of_an_image_never_vouch_for_each_other(rng, size):
-    """With random labels there is nothing to learn, unless a held-out image's twin is in the
-    fit.
-    """
+    """Random labels teach nothing, unless a held-out image's twin is in the fit."""
     X, y = rng.random((1200, 30)).repeat(3, axis=0), rng.integers(2, size=1200).repeat(3)
     groups = np.arange(len(y)) // size
     leaky, careful = (

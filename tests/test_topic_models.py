@@ -24,11 +24,9 @@ def matched(found, true):
 @pytest.mark.parametrize("density", [0.05, 0.9])
 def test_an_expectation_step_matches_its_formula(rng, density):
     counts = (rng.poisson(4, (150, 60)) * (rng.random((150, 60)) < density)).astype("f4")
-    expect, theta, phi = (
-        em.Expectation(sparse.csr_array(counts)),
-        rng.dirichlet(np.ones(19), 150),
-        rng.dirichlet(np.ones(60), 19),
-    )
+    expect = em.Expectation(sparse.csr_array(counts))
+    theta = rng.dirichlet(np.ones(19), 150)
+    phi = rng.dirichlet(np.ones(60), 19)
     assert expect.is_dense == (density > 0.5)
     wide, words = em.by_word_rows(theta.T, expect.width(19)), em.by_word_rows(phi, expect.width(19))
     by_image, by_word = np.empty_like(wide), np.zeros_like(words)
@@ -115,10 +113,8 @@ def test_plsa_and_the_ensemble_recover_the_bars():
 
 @pytest.mark.parametrize("several", [False, True])
 def test_the_ensemble_keeps_fitted_shares_for_its_own_images_only(rng, several):
-    counts, labels = (
-        draw_bars(120)[0],
-        np.eye(6, dtype=bool)[np.arange(120) % 6] | (several & (rng.random((120, 6)) < 0.1)),
-    )
+    counts = draw_bars(120)[0]
+    labels = np.eye(6, dtype=bool)[np.arange(120) % 6] | (several & (rng.random((120, 6)) < 0.1))
     model = vocat.RandomizedPLSA(n_topics=4, n_models=5, classes_per_model=2, n_inference_iter=3)
     fitted = model.fit_transform(counts, labels if several else labels.argmax(axis=1)).reshape(
         120, 5, 4

@@ -8,6 +8,7 @@ import warnings
 from importlib import import_module
 
 import vocat
+from vocat.runtime import LIBRARY_THREADS
 from vocat.runtime.errors import InputError
 
 
@@ -140,12 +141,9 @@ def main(arguments: list[str] | None = None) -> int:
     for name in ("jobs", "scheduler"):
         if getattr(options, name, None) is not None:
             os.environ[f"VOCAT_{name.upper()}"] = str(getattr(options, name))
-    # vocat runs its own threads. Set before NumPy loads, this keeps the libraries from adding
-    # theirs.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS") * (
-        options.command != "lab"
-    ):
-        os.environ.setdefault(name, "1")
+    if options.command != "lab":
+        for name in LIBRARY_THREADS:
+            os.environ.setdefault(name, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:

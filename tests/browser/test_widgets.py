@@ -86,11 +86,9 @@ def assert_table_matches(notebook, box, truth, scores):
     threshold = float(box.locator("table").get_attribute("data-threshold"))
     for row, values in zip(box.locator("tr").all()[1:], scores, strict=True):
         cells, yes = row.locator("td").all_inner_texts(), np.asarray(values) >= threshold
-        hits, alarms, misses = (
-            (yes & (truth == 1)).sum(),
-            (yes & (truth == 0)).sum(),
-            (~yes & (truth == 1)).sum(),
-        )
+        hits = (yes & (truth == 1)).sum()
+        alarms = (yes & (truth == 0)).sum()
+        misses = (~yes & (truth == 1)).sum()
         assert cells[1:4] == [str(hits), str(alarms), str(misses)]
         assert cells[7] == f"{200 * hits / (2 * hits + alarms + misses):.1f}"
         assert cells[9] == f"{100 * vocat.average_precision(truth, values):.1f}"

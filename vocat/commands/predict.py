@@ -1,5 +1,4 @@
 import csv
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -13,8 +12,9 @@ from vocat.data.tables import as_text
 from vocat.evaluation.curves import Floats
 from vocat.recipes.evidence import class_names, evidence_tiles
 from vocat.recipes.files import load_model
-from vocat.recipes.training import emitted, thresholds_of
+from vocat.recipes.training import chosen_labels, thresholds_of
 from vocat.runtime.errors import InputError, listing
+from vocat.runtime.files import file_name, write_file
 from vocat.runtime.parallel import chunks, thread_count
 
 
@@ -27,19 +27,14 @@ def main(options: Namespace) -> int:
         for row, scores in enumerate(_probabilities(model, paths[rows], problems), rows.start):
             if scores is None:
                 continue
-            columns = np.flatnonzero(emitted(scores[None], thresholds_of(model)))
+            columns = np.flatnonzero(chosen_labels(scores[None], thresholds_of(model)))
             labels = ";".join(names[column] for column in columns)
             table.writerow(
                 [as_text(str(paths[row])), as_text(labels), *(f"{p:.6f}" for p in scores)]
             )
             if options.explain:
-                _explain(
-                    model,
-                    paths[row],
-                    row,
-                    list(columns) or [scores.argmax()],
-                    Path(options.explain),
-                )
+                shown = list(columns) or [scores.argmax()]
+                _explain(model, paths[row], row, shown, Path(options.explain))
         sys.stdout.flush()
     if problems and not options.skip_unreadable:
         raise InputError(listing("These files could not be read, and have no row:", problems))
@@ -57,9 +52,7 @@ def _photographs(arguments: list[str]) -> list[Path]:
 
 
 def _probabilities(model: Any, paths: list[Path], problems: list[str]) -> Iterator[Floats | None]:
-    """A row for each path, or None where the file is bad, so that one cannot cost the others
-    theirs.
-    """
+    """A row for each path, or None for a bad file, which must not cost the others theirs."""
     try:
         yield from model.predict_proba(paths)
     except InputError:
@@ -74,7 +67,6 @@ def _probabilities(model: Any, paths: list[Path], problems: list[str]) -> Iterat
 
 
 def _explain(model: Any, path: Path, row: int, columns: list[Any], folder: Path) -> None:
-    from vocat.study.pages import write_file
     from vocat.views.pictures import lit
     from vocat.views.widget import jpeg
 
@@ -82,7 +74,5 @@ def _explain(model: Any, path: Path, row: int, columns: list[Any], folder: Path)
     tiles = evidence_tiles(model, image)
     for column in columns:
         # The row number keeps apart photographs of one name from different folders.
-        name = re.sub(
-            r"[^\w-]+", "-", f"{row + 1:04}_{path.stem[:60]}_{class_names(model)[column][:40]}"
-        )
+        name = file_name(f"{row + 1:04}", path.stem[:60], class_names(model)[column][:40])
         write_file(folder / f"{name}.jpg", jpeg(np.hstack([image, lit(image, tiles[..., column])])))

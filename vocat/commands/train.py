@@ -4,10 +4,11 @@ import zipfile
 from argparse import Namespace
 from pathlib import Path
 
-from vocat.commands.evaluate import open_data, report_folder
+from vocat.commands.evaluate import report_folder
+from vocat.data.loading import read_dataset
 from vocat.recipes.files import save_model
 from vocat.recipes.named import recipe
-from vocat.recipes.training import train
+from vocat.recipes.training import readable_only, train
 from vocat.runtime.errors import InputError
 from vocat.study.parameters import parse_value
 from vocat.study.trial_report import write_trial
@@ -21,7 +22,7 @@ def main(options: Namespace) -> int:
     if out.exists() and not _is_model(out):
         raise InputError(f"{out} exists and is not a vocat model. Choose another name for --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    data = open_data(options)
+    data = readable_only(read_dataset(options.dataset, options.seed), skip=options.skip_unreadable)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         trial = train(model, data, use_all=options.all, on_fitted=lambda: save_model(model, out))

@@ -33,9 +33,7 @@ class Box(NamedTuple):
 
 @dataclass
 class Record:
-    """One image as a reader found it. ``unsure`` names classes that are neither present nor
-    absent.
-    """
+    """One image as a reader found it. ``unsure`` classes are neither present nor absent."""
 
     id: str
     path: Path | None
@@ -133,13 +131,16 @@ class Dataset:
     def title(self) -> str:
         return f"{self.name} (synthetic)" if self.synthetic else self.name
 
+    def require_photographs(self, who: str) -> None:
+        if not self.has_photographs:
+            raise InputError(
+                f"{who} need photographs, but {self.name} holds ready-made features. "
+                "`vocat run` takes those through chapters 3 to 5."
+            )
+
     def require_examples(self) -> None:
         """Refuse data that a classifier could not be trained and tested on."""
-        seen = self.train.labels.sum(axis=0)
-        if missing := [name for name, found in zip(self.classes, seen) if not found]:
-            raise InputError(f"These classes have no training image: {', '.join(missing)}.")
-        if self.train.single_label and len(self.classes) < 2:
-            raise InputError(f"Every image shows {self.classes[0]}; add images of something else.")
+        require_trainable(self.train, self.classes)
         for name, split in self.splits.items():
             if not split.labels.any():
                 raise InputError(
@@ -149,6 +150,13 @@ class Dataset:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
         return f"<Dataset {self.title}: {len(self.classes)} classes; {sizes}>"
+
+
+def require_trainable(split: Split, classes: list[str]) -> None:
+    if missing := [name for name, seen in zip(classes, split.labels.sum(axis=0)) if not seen]:
+        raise InputError(f"These classes have no training image: {', '.join(missing)}.")
+    if len(classes) < 2 and split.labels.all():
+        raise InputError(f"Every image shows {classes[0]}; add images of something else.")
 
 
 def folded(name: str) -> str:

@@ -1,6 +1,4 @@
-"""Drawn data sets that need no download: ``demo`` (objects) and ``demo-scenes`` (one label
-each).
-"""
+"""Drawn data sets that need no download: ``demo`` (objects) and ``demo-scenes``."""
 
 from collections.abc import Callable
 from pathlib import Path

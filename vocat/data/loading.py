@@ -24,32 +24,33 @@ def load_dataset(source: str | os.PathLike[str] = "demo", *, random_state: int =
     A folder with the exact name of a download is read instead of downloading. Splits that the
     source lacks are drawn from ``random_state``.
     """
+    data = read_dataset(source, random_state)
+    for note in data.notes:
+        warnings.warn(note, stacklevel=2)
+    return data
+
+
+def read_dataset(source: str | os.PathLike[str], random_state: int) -> Dataset:
+    """For callers that show the notes themselves."""
     seed, path = as_seed(random_state), Path(source).expanduser()
     named = source.lower() if isinstance(source, str) else None
     if named in demo.DEMOS:
         return replace(_read_folder(demo.demo_folder(named), named, seed), synthetic=True)
     if named in downloads.DOWNLOADS and not path.exists():
-        data = _read_folder(downloads.download(named), named, seed)
-    elif not path.exists() or not str(source):
+        return _read_folder(downloads.download(named), named, seed)
+    if not path.exists() or not str(source):
         if str(source) == path.name and not path.suffix:
             check_choice("data set or folder", source, NAMES)
         raise InputError(f"There is no file or folder at {path.resolve()}.")
-    elif path.is_dir():
-        data = _read_folder(path.resolve(), path.resolve().name, seed)
-    elif path.suffix.lower() in _SPREADSHEETS:
+    if path.is_dir():
+        return _read_folder(path.resolve(), path.resolve().name, seed)
+    if path.suffix.lower() in _SPREADSHEETS:
         raise InputError(f'Save {path} as "CSV UTF-8" first.')
-    elif path.suffix.lower() in TABLE_SUFFIXES | {".txt"}:
-        table = counts.read_feature_table(path)
-        data = (
-            counts.from_feature_tables([table], path.stem, seed)
-            if table
-            else read_label_tables([path.resolve()], path.resolve().parent.name, seed)
-        )
-    else:
-        data = _read_folder(downloads.unpacked(path), path.name.split(".")[0], seed)
-    for note in data.notes:
-        warnings.warn(note, stacklevel=2)
-    return data
+    if path.suffix.lower() not in TABLE_SUFFIXES | {".txt"}:
+        return _read_folder(downloads.unpacked(path), path.name.split(".")[0], seed)
+    if table := counts.read_feature_table(path):
+        return counts.from_feature_tables([table], path.stem, seed)
+    return read_label_tables([path.resolve()], path.resolve().parent.name, seed)
 
 
 def _read_folder(root: Path, name: str, seed: int) -> Dataset:

@@ -128,10 +128,8 @@ def fence(pen: Pen) -> None:
 
 
 def bush(pen: Pen) -> None:
-    rng, colour = (
-        pen.canvas.rng,
-        pen.canvas.vary(LEAF if pen.canvas.rng.random() < 0.6 else (150, 146, 140)),
-    )
+    rng = pen.canvas.rng
+    colour = pen.canvas.vary(LEAF if pen.canvas.rng.random() < 0.6 else (150, 146, 140))
     for shade in np.linspace(-10, 30, 7):
         pen.oval(
             np.add(colour, shade),
@@ -149,10 +147,8 @@ def cloud(pen: Pen) -> None:
 
 def tower(pen: Pen) -> None:
     rng = pen.canvas.rng
-    half, wall = (
-        rng.uniform(0.12, 0.22),
-        mix(pen.canvas.vary((96, 108, 132), 20), pen.canvas.haze, rng.uniform(0, 0.5)),
-    )
+    half = rng.uniform(0.12, 0.22)
+    wall = mix(pen.canvas.vary((96, 108, 132), 20), pen.canvas.haze, rng.uniform(0, 0.5))
     pen.block(wall, -half, 0, half, 1)
     for y in np.arange(0.08, 0.92, rng.uniform(0.09, 0.14)):
         for x in np.linspace(-half + 0.05, half - 0.05, 3):

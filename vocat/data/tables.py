@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vocat.data.dataset import folded, split_named
-from vocat.runtime.archive import replacing
 from vocat.runtime.errors import InputError
+from vocat.runtime.files import replacing
 
 TABLE_SUFFIXES = {".csv", ".tsv"}
 MAX_TABLE_BYTES = 1_000_000_000
@@ -140,9 +140,9 @@ def _as_typed(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
 
 
-def write_table(path: Path, table: Any, *, index: bool = False) -> None:
+def write_table(path: Path, table: Any) -> None:
     """Write a DataFrame, whole or not at all, with text that stays text."""
-    table = table.reset_index() if index else table.copy()
+    table = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(as_text)
     with replacing(path) as scratch:

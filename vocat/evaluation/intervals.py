@@ -25,11 +25,13 @@ class Interval(NamedTuple):
         return HOLDS if self.low > 1e-9 else FAILS if self.high < -1e-9 else UNCLEAR
 
     def __str__(self) -> str:
-        if np.isnan(self.value):
-            return "undefined"
-        if np.isnan(self.low):
-            return f"{100 * self.value:z.1f}"
-        return f"{100 * self.value:z.1f} ({100 * self.low:z.1f} to {100 * self.high:z.1f})"
+        if np.isnan(self.value) or np.isnan(self.low):
+            return as_percent(self.value)
+        return f"{as_percent(self.value)} ({as_percent(self.low)} to {as_percent(self.high)})"
+
+
+def as_percent(fraction: float) -> str:
+    return "undefined" if np.isnan(fraction) else f"{100 * fraction:z.1f}"
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,7 @@ def confusion(
     thresholds: ArrayLike = THESIS_THRESHOLDS,
     ignore: ArrayLike | None = None,
 ) -> Confusion:
-    """A label is emitted when its score is at least the threshold. One threshold gives one row,
-    1-D.
-    """
+    """A label is emitted when its score reaches the threshold. One threshold gives 1-D counts."""
     data = scored(truth, scores, ignore)
 
     def emitted(members: NDArray[np.bool_]) -> NDArray[np.int64]:

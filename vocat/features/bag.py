@@ -106,9 +106,7 @@ class BagOfWords(PhotoEncoder):
         return self
 
     def words(self, photo: Photo) -> tuple[Points, NDArray[np.int32]]:
-        """Each word in a photograph, and its (x, y, cell width) in the image that ``read``
-        gives.
-        """
+        """The (x, y, cell width) of each word in the image that ``read`` gives, and the words."""
         check_is_fitted(self)
         local = self.describer(self.read(photo))
         words = self.quantise(local.descriptors)

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from vocat.data.images import Photo, Pixels
 from vocat.features.encoder import PhotoEncoder
 from vocat.features.local import Describer, Local
-from vocat.features.mixture import Floats, Mixture, fit_mixture
+from vocat.features.mixture import Mixture, fit_mixture
 from vocat.features.pyramid import pyramid_of
+from vocat.features.shortlist import Values
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_whole
 from vocat.runtime.kernels import kernel
@@ -133,7 +134,7 @@ class FisherVectors(PhotoEncoder):
     def _components(self) -> list[int]:
         return [self.n_components, _COLOUR_COMPONENTS][: 1 + bool(self.colour)]
 
-    def _reduce(self, local: Local, vocabulary: dict[str, Floats]) -> Floats:
+    def _reduce(self, local: Local, vocabulary: dict[str, Values]) -> Values:
         axes = vocabulary["axes"]
         if self.position:
             axes = np.pad(axes, ((0, 0), (0, 2)))
@@ -180,7 +181,7 @@ class FisherVectors(PhotoEncoder):
         return np.concatenate(parts)
 
 
-def principal_axes(descriptors: Floats, n_components: int) -> dict[str, Floats]:
+def principal_axes(descriptors: Values, n_components: int) -> dict[str, Values]:
     """PCA as plain arrays: project with ``(x - centre) @ axes``."""
     from sklearn.decomposition import PCA
 
@@ -195,12 +196,12 @@ def principal_axes(descriptors: Floats, n_components: int) -> dict[str, Floats]:
     }
 
 
-def _mixture(vocabulary: dict[str, Floats]) -> Mixture:
+def _mixture(vocabulary: dict[str, Values]) -> Mixture:
     return Mixture(*(vocabulary[name] for name in Mixture._fields))
 
 
 @kernel
-def _any_nonzero(descriptors: Floats) -> NDArray[np.bool_]:
+def _any_nonzero(descriptors: Values) -> NDArray[np.bool_]:
     found = np.empty(len(descriptors), np.bool_)
     for row in range(len(descriptors)):
         size = np.float32(0)
@@ -212,8 +213,8 @@ def _any_nonzero(descriptors: Floats) -> NDArray[np.bool_]:
 
 @kernel
 def improved_vector(
-    mass: Floats, sums: Floats, priors: Floats, means: Floats, variances: Floats
-) -> Floats:
+    mass: Values, sums: Values, priors: Values, means: Values, variances: Values
+) -> Values:
     """From one region's moments: all the mean gradients, then all the deviation gradients."""
     n_gaussians, length = means.shape
     vector = np.zeros((2, n_gaussians, length), np.float32)

@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from vocat.features.shortlist import BLOCK, Values, prepare, shortlist
 from vocat.features.sift import Descriptors
 from vocat.runtime.errors import InputError
 from vocat.runtime.kernels import kernel
-from vocat.runtime.parallel import chunks, serial_libraries
-
-_ROWS = 384  # The products of this many descriptors stay in cache.
+from vocat.runtime.parallel import serial_libraries
 
 
 def fit_centres(descriptors: Descriptors, n_words: int, seed: int) -> Descriptors:
@@ -28,31 +27,23 @@ def fit_centres(descriptors: Descriptors, n_words: int, seed: int) -> Descriptor
 
 
 def nearest_words(descriptors: Descriptors, centres: Descriptors) -> NDArray[np.int32]:
-    """``|d - c|**2`` is least where ``|c|**2 / 2 - d.c`` is, which takes one matrix product."""
-    words = np.empty(len(descriptors), np.int32)
+    """``|d - c|**2`` is least where ``d.c - |c|**2 / 2`` is greatest."""
     halves = np.einsum("ij,ij->i", centres, centres) / np.float32(2)
-    products = np.empty((_ROWS, len(centres)), np.float32)
-    for rows in chunks(len(descriptors), _ROWS):
-        block = np.matmul(descriptors[rows], centres.T, out=products[: rows.stop - rows.start])
-        _least(block, halves, words[rows])
-    return words
+    return _best_rows(centres, -halves, descriptors)
 
 
 @kernel
-def _least(
-    products: NDArray[np.float32], halves: NDArray[np.float32], words: NDArray[np.int32]
-) -> None:
-    """Two integer minima, which vectorise where a running argmin would not."""
-    n_words = products.shape[1]
-    keys = np.empty(n_words, np.int32)
-    for row in range(len(products)):
-        least = np.int32(2**31 - 1)
-        for word in range(n_words):
-            bits = np.float32(halves[word] - products[row, word]).view(np.int32)
-            # Flipping a negative float's other bits makes integers sort as the floats do.
-            keys[word] = np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
-            least = min(least, keys[word])
-        first = np.int32(n_words)
-        for word in range(n_words):
-            first = min(first, np.int32(word) if keys[word] == least else np.int32(n_words))
-        words[row] = first
+def _best_rows(rows: Values, offsets: Values, descriptors: Descriptors) -> NDArray[np.int32]:
+    table, block = prepare(rows, offsets)
+    words, best = np.zeros(len(descriptors), np.int32), np.empty(BLOCK, np.float32)
+    for first in range(0, len(descriptors), BLOCK):
+        n_points = min(BLOCK, len(descriptors) - first)
+        for i in range(n_points):
+            best[i] = -np.inf
+            for value in range(descriptors.shape[1]):
+                block.points[i, value] = descriptors[np.uint64(first + i), value]
+        for entry in range(shortlist(table, block, n_points, np.float32(0))):
+            i = block.owners[entry]
+            if block.scores[entry] > best[i]:
+                best[i], words[first + i] = block.scores[entry], block.rows[entry]
+    return words

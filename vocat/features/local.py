@@ -23,9 +23,7 @@ Thinning = Callable[[NDArray[Any], int, int], NDArray[Any]]
 
 
 class Local(NamedTuple):
-    """Descriptors with their points (x, y, cell width), and their places as fractions of the
-    view.
-    """
+    """Descriptors, their points (x, y, cell width), and their places as fractions of the view."""
 
     points: Points
     places: NDArray[np.float32]

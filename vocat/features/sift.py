@@ -21,7 +21,18 @@ from vocat.data.images import Pixels, check_grey
 from vocat.features.smoothing import smooth
 from vocat.runtime.errors import check_whole
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, fill, fill8, load, load8, maximum, minimum, store, total
+from vocat.runtime.lanes import (
+    WIDTH,
+    aligned_zeros,
+    fill,
+    fill8,
+    load,
+    load8,
+    maximum,
+    minimum,
+    store,
+    total,
+)
 
 Points = NDArray[np.float32]
 Descriptors = NDArray[np.float32]
@@ -149,7 +160,7 @@ def _pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[NDArray[
     for tap in range(taps):
         triangle[tap] = 1 - abs(tap - reach) / bin_size
     span = (8 * width + 4 * WIDTH - 1) // (4 * WIDTH) * (4 * WIDTH)
-    ring = np.zeros((taps, span), np.float32)
+    ring = aligned_zeros(taps, span)
     scratch = np.empty((3, width), np.float32)
     line = np.empty(span + 16 * reach, np.float32)
     next_row = 0
@@ -188,8 +199,10 @@ def _pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[NDArray[
 def _number_cells(
     corners: Corners, bin_size: int, height: int, width: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
-    """Number the distinct cells in reading order: each descriptor's slots, each slot's x, and
-    the first slot of each image row."""
+    """Number the distinct cells in reading order.
+
+    Returns each descriptor's slots, each slot's x, and the first slot of each image row.
+    """
     rows, columns = np.zeros(height, np.int32), np.zeros(width, np.int32)
     for i in range(len(corners)):
         for cell in range(4):
@@ -219,10 +232,8 @@ def _number_cells(
                 entry = start + columns[np.uint64(x)] if start and 0 <= x < width else 0
                 slots[i, 4 * row + column], table[np.uint64(entry)] = entry, 1
     table[0] = 0
-    cell_xs, row_ends = (
-        np.empty(min(len(table), slots.size) + 2, np.int32),
-        np.ones(height + 1, np.int32),
-    )
+    cell_xs = np.empty(min(len(table), slots.size) + 2, np.int32)
+    row_ends = np.ones(height + 1, np.int32)
     n_slots = 1
     for y in range(height):
         for column in range(1, n_columns + 1 if rows[y] else 0):

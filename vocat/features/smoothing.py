@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vocat.data.images import Pixels
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, load, store
+from vocat.runtime.lanes import WIDTH, aligned_zeros, load, store
 
 _STRIDE = 4 * WIDTH
 
@@ -31,7 +31,7 @@ def _smooth(grey: Pixels, weights: NDArray[np.float32]) -> Pixels:
     span = (width + _STRIDE - 1) // _STRIDE * _STRIDE
     smoothed = np.empty_like(grey)
     line = np.zeros(span + 2 * radius, np.float32)
-    ring = np.empty((2 * radius + 1) * span, np.float32)  # The latest rows, smoothed along x.
+    ring = aligned_zeros(1, (2 * radius + 1) * span)[0]  # The latest rows, smoothed along x.
     before, after = np.empty(radius + 1, np.int64), np.empty(radius + 1, np.int64)
     for y in range(height + radius):
         if y < height:

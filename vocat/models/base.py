@@ -5,9 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_is_fitted,
+    column_or_1d,
+    has_fit_parameter,
+    validate_data,
+)
 
 from vocat.evaluation.curves import Floats, check_indicator, mean_average_precision
 from vocat.evaluation.thresholds import best_threshold
@@ -97,6 +103,12 @@ class Classifier(ClassifierMixin, Model):
         # scikit-learn's test blobs are not counts, so a model of counts need not separate them.
         tags.classifier_tags.poor_score = not self._signed
         return tags
+
+
+def fitted_copy(model: Any, X: Any, y: Any, groups: Any) -> Any:
+    """A clone, fitted with the groups if it takes any."""
+    options = {"groups": groups} if has_fit_parameter(model, "groups") else {}
+    return clone(model).fit(X, y, **options)
 
 
 def read_labels(y: Any, n_images: int) -> tuple[NDArray[Any], Floats, bool]:

@@ -1,6 +1,7 @@
 """The state of a Gibbs chain over visual words, and inference for new images."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,12 +53,10 @@ class Chain:
         n_jobs: int | None = None,
     ) -> None:
         """Topics start at random, or are drawn given the theta and phi in ``start``."""
-        self.tokens, self.n_topics, self.beta, self.n_jobs = (
-            as_tokens(counts),
-            n_topics,
-            beta,
-            n_jobs,
-        )
+        self.tokens = as_tokens(counts)
+        self.n_topics = n_topics
+        self.beta = beta
+        self.n_jobs = n_jobs
         (n_images, n_words), width = counts.shape, padded(n_topics)
         self.topics = np.empty(self.tokens.first_tokens[-1], np.uint16)
         self.by_image = np.zeros((n_images, width), np.int32)
@@ -95,9 +94,11 @@ class Chain:
         return self.by_word.T[: self.n_topics]
 
     def token_words(self, tokens: NDArray[np.int64]) -> NDArray[np.uint32]:
-        if not hasattr(self, "_group_ends"):
-            self._group_ends = np.cumsum(self.tokens.sizes, dtype=np.int64)
         return self.tokens.words[np.searchsorted(self._group_ends, tokens, side="right")]
+
+    @cached_property
+    def _group_ends(self) -> NDArray[np.int64]:
+        return np.cumsum(self.tokens.sizes, dtype=np.int64)
 
     def _draw_tokens(self, theta: Shares, words: Shares, *, redraw: bool) -> None:
         def draw(block: int) -> Tallies:
@@ -159,9 +160,7 @@ def _log_evidence(tallies: Tallies, prior: float) -> float:
 
 
 def likelier_prior(tallies: NDArray[np.number], prior: float) -> float:
-    """A few of Minka's fixed-point steps towards the symmetric prior that best explains the
-    rows.
-    """
+    """A few of Minka's fixed-point steps towards the likeliest symmetric prior for the rows."""
     from scipy.special import digamma
 
     counts, times = np.unique(tallies, return_counts=True)

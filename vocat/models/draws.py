@@ -32,9 +32,7 @@ _LEAST_DRAW = 1e-18  # A product of two stays a normal float32.
 
 
 class Tokens(NamedTuple):
-    """Image i has groups ``starts[i]:starts[i + 1]``; group g has ``sizes[g]`` tokens of one
-    word.
-    """
+    """Image i has groups ``starts[i]:starts[i + 1]``, each of ``sizes[g]`` tokens of one word."""
 
     starts: NDArray[np.int64]
     words: NDArray[np.uint32]
@@ -168,11 +166,9 @@ def infer(
     """Each image's topic counts with phi frozen, averaged after a burn-in of a fifth."""
     width, burn_in = start.shape[1], n_sweeps // 5
     means, by_image = np.zeros((len(start), n_topics)), np.zeros(width, np.int32)
-    cumulative, no_topics, no_words = (
-        np.empty(width, np.float32),
-        np.empty(0, np.uint16),
-        np.empty((0, 0), np.int32),
-    )
+    cumulative = np.empty(width, np.float32)
+    no_topics = np.empty(0, np.uint16)
+    no_words = np.empty((0, 0), np.int32)
     for row in range(len(start)):
         stream, shares = own_stream(tokens, first + row, seed), start[row]
         for sweep in range(n_sweeps):
@@ -220,16 +216,12 @@ def collapsed_sweep(
         for column in range(width):
             by_topic[column] += by_word[word, column]
     # For each topic: the three factors of the base, the base, and the weight with the group in.
-    of_word, of_image, of_topic = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
-    base, extras, cumulative = (
-        np.empty(width, np.float32),
-        np.zeros(width, np.float32),
-        np.empty(width, np.float32),
-    )
+    of_word = np.empty(width, np.float32)
+    of_image = np.empty(width, np.float32)
+    of_topic = np.empty(width, np.float32)
+    base = np.empty(width, np.float32)
+    extras = np.zeros(width, np.float32)
+    cumulative = np.empty(width, np.float32)
     held, one = np.zeros(width, np.float32), np.float32(1)
     smoothing, all_smoothing = np.float32(beta), np.float32(n_words * beta)
     first = np.uint64(0)

@@ -16,13 +16,13 @@ from scipy import sparse
 
 from vocat.models.base import Counts, dense, normalised
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, fill, load, padded, store, total
+from vocat.runtime.lanes import WIDTH, aligned_zeros, fill, load, padded, store, total
 from vocat.runtime.parallel import chunks, parallel_map, parallel_stream
 
 Shares = NDArray[np.float32]
 FLOOR = np.float32(1e-12)  # Keeps products clear of denormal numbers, which are very slow.
 DENSE_FROM = 0.15  # The share of non-zero counts at which matrix products become faster.
-_TILE = 64
+_TILE, _TILE_WORDS = 64, 256
 
 
 def momentum(step: int, n_steps: int) -> np.float32:
@@ -183,23 +183,35 @@ def _log_likelihood(
 def _dense_step(
     counts: Shares, theta: Shares, words: Shares, by_image: Shares, by_word: Shares
 ) -> None:
-    buffer, part = np.empty((_TILE, len(words)), np.float32), np.empty_like(by_word)
-    for start in range(0, len(counts), _TILE):
-        stop = min(start + _TILE, len(counts))
-        ratios, tile = buffer[: stop - start], counts[start:stop]
-        np.dot(theta[start:stop], words.T, ratios)
-        for image in range(len(tile)):
-            for word in range(len(words)):
-                ratios[image, word] = tile[image, word] / (ratios[image, word] + FLOOR)
-        np.dot(ratios, words, by_image[start:stop])
-        if len(by_word):
-            np.dot(ratios.T, theta[start:stop], part)
-            sums, addition = by_word.reshape(-1), part.reshape(-1)
-            for i in range(len(sums)):
-                sums[i] += addition[i]
+    """In tiles that stay in cache, and that BLAS multiplies without first copying them."""
+    n_words, n_topics = words.shape
+    size = -(-n_words // -(-n_words // _TILE_WORDS))
+    buffer, part = aligned_zeros(1, _TILE * size)[0], aligned_zeros(max(size, _TILE), n_topics)
+    by_image[:] = 0
+    for first in range(0, n_words, size):
+        own = words[first : first + size]
+        phi = np.ascontiguousarray(own.T)
+        for start in range(0, len(counts), _TILE):
+            shares = theta[start : start + _TILE]
+            ratios = buffer[: len(shares) * len(own)].reshape(len(shares), len(own))
+            np.dot(shares, phi, ratios)
+            for image in range(len(shares)):
+                seen = counts[start + image, first:]
+                for word in range(len(own)):
+                    ratios[image, word] = seen[word] / (ratios[image, word] + FLOOR)
+            _add(by_image[start:], np.dot(ratios, own, part[: len(shares)]))
+            if len(by_word):
+                _add(by_word[first:], np.dot(ratios.T, shares, part[: len(own)]))
     for image in range(len(theta)):
         for topic in range(theta.shape[1]):
             by_image[image, topic] *= theta[image, topic]
+
+
+@inline
+def _add(sums: Shares, addition: Shares) -> None:
+    flat, more = sums.reshape(-1), addition.reshape(-1)
+    for i in range(len(more)):
+        flat[i] += more[i]
 
 
 @kernel

@@ -51,23 +51,17 @@ class GaussianGMLDA(CaptionModel):
         self._check_options()
         images = _check_images(X)
         indicator = self._learn_labels(y, len(images))
-        self.n_features_in_, self.alpha_ = (
-            images[0].shape[1],
-            float(self.alpha or 50 / self.n_topics),
-        )
-        pooled, theta = (
-            np.vstack(images),
-            np.full((len(images), self.n_topics), 1 / self.n_topics, np.float32),
-        )
+        self.n_features_in_ = images[0].shape[1]
+        self.alpha_ = float(self.alpha or 50 / self.n_topics)
+        pooled = np.vstack(images)
+        theta = np.full((len(images), self.n_topics), 1 / self.n_topics, np.float32)
         with serial_libraries():
             sample = pooled[:: 1 + len(pooled) // 100_000].copy()
             mixture = fit_mixture(sample, self.n_topics, as_seed(self.random_state), self.n_jobs)
 
         def expectation(rows: slice) -> tuple[Floats, Floats]:
-            masses, sums = (
-                np.zeros(self.n_topics),
-                np.zeros((self.n_topics, 2 * self.n_features_in_)),
-            )
+            masses = np.zeros(self.n_topics)
+            sums = np.zeros((self.n_topics, 2 * self.n_features_in_))
             for points, shares in zip(images[rows], theta[rows]):
                 own = mixture._replace(priors=shares)
                 (mass,), (moments,) = own.moments(points, np.zeros(len(points), np.int32), 1)
@@ -96,7 +90,7 @@ class GaussianGMLDA(CaptionModel):
         def infer(points: Shares) -> Shares:
             # An image's descriptors act as its own vocabulary, with each word seen once.
             powers = np.hstack([points, points**2])
-            scores = (powers @ weights[: powers.shape[1]] + offsets)[:, : self.n_topics]
+            scores = powers @ weights.T + offsets
             densities = np.exp(scores - scores.max(axis=1, keepdims=True)).T
             if not len(points):
                 return np.full(self.n_topics, 1 / self.n_topics, np.float32)

@@ -34,9 +34,7 @@ class CaptionModel(Classifier):
         return self._label_chances(self._infer(X))
 
     def caption_perplexity(self, X: Any, y: ArrayLike) -> float:
-        """exp of minus the mean log p(label | image), over the true labels (Blei and Jordan,
-        2003).
-        """
+        """Blei and Jordan's exp of minus the mean log p(label | image), over the true labels."""
         return float(np.exp(-np.log(self.predict_proba(X)[self._as_indicator(y) == 1]).mean()))
 
     def _infer(self, X: Any) -> Floats:
@@ -178,11 +176,9 @@ class SampledModel(CaptionModel, TopicModel):
         )
         # Averages over the last sweeps are less noisy than the last state alone.
         n_kept = max(1, self.n_iter // (2 if start else 10))
-        word_sums, label_sums, trace = (
-            np.zeros(chain.word_counts.shape),
-            np.zeros(captions.tallies.shape),
-            [],
-        )
+        word_sums = np.zeros(chain.word_counts.shape)
+        label_sums = np.zeros(captions.tallies.shape)
+        trace = []
         for sweep in with_progress(range(self.n_iter), "Gibbs sweeps"):
             chain.collapsed_sweep() if self.method == "collapsed" else chain.blocked_sweep()
             label_counts = captions.sweep(self.alpha_, passes)

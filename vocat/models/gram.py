@@ -39,13 +39,21 @@ def separations(left: Rows, right: Rows, kind: str, n_jobs: int | None = None) -
     return result
 
 
-def kernel_values(apart: Rows, kind: str, gamma: float, out: Rows | None = None) -> Rows:
+def kernel_values(
+    apart: Rows, kind: str, gamma: float, out: Rows | None = None, n_jobs: int | None = 1
+) -> Rows:
     """The kernel for these ``separations``."""
     if kind == "linear":
         return apart
-    exponents = np.multiply(apart, np.float32(-gamma), out=out)
-    # Smaller values would be denormal, and those are a hundred times slower to multiply.
-    return np.exp(np.maximum(exponents, -60, out=exponents), out=exponents)
+    values = np.empty_like(apart) if out is None else out
+
+    def fill(rows: slice) -> None:
+        exponents = np.multiply(apart[rows], np.float32(-gamma), out=values[rows])
+        # Smaller values would be denormal, and those are a hundred times slower to multiply.
+        np.exp(np.maximum(exponents, -60, out=exponents), out=exponents)
+
+    parallel_map(fill, chunks(len(apart), 1 + 500_000 // apart.shape[1]), n_jobs)
+    return values
 
 
 def typical_gamma(apart: Rows, kind: str) -> float:

@@ -17,9 +17,7 @@ Folds = NDArray[np.int64]
 
 
 class Machine(NamedTuple):
-    """Weights on some columns of the Gram matrix. Row 0 is the fit on all, and row 1 without
-    fold 0.
-    """
+    """Weights on some columns of the Gram matrix: the fit on all, then the fit without fold 0."""
 
     columns: NDArray[np.intp]
     weights: Rows

@@ -59,20 +59,16 @@ def solve_dual(
     which gives its decision value for free.
     """
     n = len(members)
-    cache, slots = (
-        np.empty((min(n, max(4, cached_values // n)), n), np.float32),
-        np.full(n + 1, -1, np.intp),
-    )
+    cache = np.empty((min(n, max(4, cached_values // n)), n), np.float32)
+    slots = np.full(n + 1, -1, np.intp)
     slots[n] = 0
     coefficients, decisions = np.zeros((N_FOLDS + 1, n)), np.empty((N_FOLDS + 1, n))
     biases, diagonal = np.empty(N_FOLDS + 1), np.empty(n, np.float32)
-    low, high, slack, rise_bar, fall_bar = (
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
-    )
+    low = np.empty(n)
+    high = np.empty(n)
+    slack = np.empty(n)
+    rise_bar = np.empty(n)
+    fall_bar = np.empty(n)
     for fold in range(N_FOLDS + 1):
         weights, top = coefficients[fold], _key(-_BARRED, 0)
         for t in range(n):
@@ -88,11 +84,9 @@ def solve_dual(
                     slots[t] = -1
                 slots[n] = 0
             i = top & _INDEX_BITS
-            highest, first, own = (
-                slack[i] - rise_bar[i],
-                _fetch(gram, members, i, cache, slots),
-                diagonal[i],
-            )
+            highest = slack[i] - rise_bar[i]
+            first = _fetch(gram, members, i, cache, slots)
+            own = diagonal[i]
             best, bottom = _key(-_BARRED, 0), _key(-2 * _BARRED, 0)
             for t in range(n):
                 falling = slack[t] + fall_bar[t]

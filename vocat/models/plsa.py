@@ -42,10 +42,8 @@ class PLSA(TopicModel):
         return self
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Shares:
-        counts, rng = (
-            self._check_rows(X, fitting=True),
-            np.random.default_rng(as_seed(self.random_state)),
-        )
+        counts = self._check_rows(X, fitting=True)
+        rng = np.random.default_rng(as_seed(self.random_state))
         self._check_size(self.n_topics, counts.shape)
         self._check_steps()
         theta, self.components_ = em.fit_topics(
@@ -164,9 +162,8 @@ class RandomizedPLSA(TopicModel):
         alpha, beta = self._priors()
 
         def fit_one(model: int) -> tuple[Any, ...]:
-            rng = np.random.default_rng(
-                [seed, model]
-            )  # So a larger ensemble extends a smaller one.
+            # Seeded by its number, so that a larger ensemble extends a smaller one.
+            rng = np.random.default_rng([seed, model])
             classes = np.sort(rng.permutation(candidates)[: self.classes_per_model])
             own = (indicator[:, classes] == 1).any(axis=1)
             theta, phi = em.fit_topics(

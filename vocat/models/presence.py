@@ -6,15 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, log_softmax, logit, softmax
-from sklearn.base import clone
 from sklearn.utils import assert_all_finite, get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from vocat.data.splits import folds
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import class_thresholds
 from vocat.models import ridge
-from vocat.models.base import Classifier, Counts, dense
+from vocat.models.base import Classifier, Counts, dense, fitted_copy
 from vocat.models.calibration import fit_sigmoid
 from vocat.models.gram import Rows, kernel_values, nystrom, separations, typical_gamma
 from vocat.runtime.archive import expect
@@ -147,10 +145,8 @@ class PresenceClassifier(Classifier):
             solution = ridge.solve_linear(vectors, indicator, groups, penalties, seed, self.n_jobs)
         else:
             solution = self._solve_rbf(vectors, indicator, groups, penalties, seed)
-        self.weights_, self.intercepts_ = (
-            np.ascontiguousarray(solution.weights, np.float32),
-            solution.intercepts,
-        )
+        self.weights_ = np.ascontiguousarray(solution.weights, np.float32)
+        self.intercepts_ = solution.intercepts
         self.penalty_, held_out[known] = solution.penalty, solution.held_out
         return held_out
 
@@ -169,7 +165,7 @@ class PresenceClassifier(Classifier):
         self.support_ = vectors.copy() if exact else vectors[chosen]
         gram = separations(self.support_ if exact else vectors, self.support_, "rbf", self.n_jobs)
         self.gamma_ = 2 * typical_gamma(gram, "rbf")
-        kernel_values(gram, "rbf", self.gamma_, out=gram)
+        kernel_values(gram, "rbf", self.gamma_, gram, self.n_jobs)
         if exact:
             return ridge.solve_gram(gram, indicator, groups, penalties)
         whitening = nystrom(self.support_, "rbf", self.gamma_, self.n_jobs)
@@ -182,10 +178,7 @@ class PresenceClassifier(Classifier):
     ) -> Floats:
         def fitted(rows: Any) -> Any:
             labels = indicator[rows] if self.multilabel_ else indicator[rows].argmax(axis=1)
-            options = (
-                {"groups": groups[rows]} if has_fit_parameter(self.estimator, "groups") else {}
-            )
-            return clone(self.estimator).fit(counts[rows], labels, **options)
+            return fitted_copy(self.estimator, counts[rows], labels, groups[rows])
 
         held_out = np.full(indicator.shape, np.nan)
         for rows, held in folds(indicator == 1, 5, groups, seed):

@@ -37,7 +37,7 @@ def solve_gram(
 ) -> Solution:
     """The solution as a weight for each image. Penalties are in units of the images' variance."""
     targets, priors = _targets(indicator)
-    variance = max(float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float)), 1e-12)
+    variance = _variance(gram)
 
     def solve(penalty: float) -> Solution:
         inverse = _inverse(gram, variance, penalty * variance)
@@ -77,7 +77,7 @@ def solve_linear(
     # Block Gauss-Seidel on the dual: each shard in turn is solved exactly against what is left.
     targets, intercepts = _targets(indicator)
     priors, duals = intercepts.copy(), np.zeros_like(targets)
-    variance = float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float))
+    variance = _variance(gram)
     ridge, factors = first.penalty * variance, []
     for number, rows in enumerate(with_progress(shards, "Comparing images")):
         block = (_gram(vectors, rows, n_jobs) if number else gram) + np.float64(variance)
@@ -175,6 +175,10 @@ def _solve_primal(
         )
 
     return _best([solve(penalty) for penalty in penalties], indicator)
+
+
+def _variance(gram: Rows) -> float:
+    return max(float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float)), 1e-12)
 
 
 def _targets(indicator: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,4 @@
-"""Support vector machines with probabilities, for one label an image or several (thesis chapter
-4).
-"""
+"""SVMs with probabilities, for one label an image or several (thesis chapter 4)."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -143,7 +141,7 @@ class _KernelSVM(Classifier):
         self.gamma_ = (
             float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
         )
-        gram = kernel_values(apart, self.kernel, self.gamma_, apart if reuse else None)
+        gram = kernel_values(apart, self.kernel, self.gamma_, apart if reuse else None, self.n_jobs)
         problems = self._problems(indicator)
         if gram.shape[0] == gram.shape[1]:
             machines = exact_machines(gram, problems, folds, float(self.C), self.n_jobs)

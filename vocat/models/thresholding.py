@@ -24,10 +24,8 @@ class InformationThresholds(OneToOneFeatureMixin, TransformerMixin, Model):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         shares = normalised(dense(self._check_rows(X, fitting=True)))
         members = (read_labels(y, len(shares))[1] == 1).astype(np.float32)
-        candidates, sizes = (
-            np.quantile(shares, _LEVELS, axis=0, method="lower"),
-            members.sum(axis=0),
-        )
+        candidates = np.quantile(shares, _LEVELS, axis=0, method="lower")
+        sizes = members.sum(axis=0)
         remaining = []
         with serial_libraries():
             for cuts in candidates:

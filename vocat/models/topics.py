@@ -40,9 +40,7 @@ def discretise(features: Counts, unit: float | None = None) -> Counts:
 
 
 class TopicModel(TransformerMixin, Model):
-    """``components_`` is phi, with a row of word probabilities for each topic; ``transform``
-    gives theta.
-    """
+    """``components_`` is phi, with a row for each topic, and ``transform`` gives theta."""
 
     components_: Shares
 

@@ -14,9 +14,7 @@ FORMAT, VERSION = "vocat-model", 1
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
-    """Save one of vocat's fitted estimators, or a pipeline of them. The file appears whole or
-    not at all.
-    """
+    """Save a fitted estimator of vocat's, or a pipeline of them, whole or not at all."""
     for step in _steps(model):
         if isinstance(step, Storable):
             check_is_fitted(step)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.data.dataset import Dataset, Split, folded
+from vocat.data.dataset import Dataset, Split, folded, require_trainable
 from vocat.data.images import read_image
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import class_thresholds
+from vocat.models.base import emit
 from vocat.recipes.evidence import class_names
 from vocat.runtime.cache import file_digest
 from vocat.runtime.errors import InputError, listing
@@ -32,6 +33,7 @@ class Trial:
 
 def readable_only(data: Dataset, *, skip: bool) -> Dataset:
     """Check every photograph before the long work starts. With ``skip``, leave bad ones out."""
+    data.require_photographs("Recipes")
 
     def problem(path: Path) -> str | None:
         try:
@@ -69,15 +71,11 @@ def train(
     A validation split that the user gave is kept out of the fit, and helps to pick the thresholds.
     ``on_fitted`` runs before the scoring, so that an interruption there cannot cost the model.
     """
-    _require_photographs(data)
+    data.require_photographs("Recipes")
     fitted = (
         data.everything if use_all else data.train if data.val_was_given else data.train + data.val
     )
-    sizes = dict(zip(data.classes, fitted.labels.sum(axis=0)))
-    if missing := [name for name, size in sizes.items() if not size]:
-        raise InputError(f"These classes have no training image: {', '.join(missing)}.")
-    if len(data.classes) < 2 and fitted.labels.all():
-        raise InputError(f"Every image shows {data.classes[0]}; add images of something else.")
+    require_trainable(fitted, data.classes)
     classifier = model[-1].set_params(class_names=data.classes)
     model.fit(fitted.paths, fitted.target, classifier__groups=fitted.groups)
     classifier.training_digests_ = _digests(fitted.paths)
@@ -87,6 +85,7 @@ def train(
         both = np.vstack([scores, model.predict_proba(data.val.paths)])
         classifier.threshold_ = class_thresholds((held + data.val).indicator, both)
     on_fitted()
+    sizes = dict(zip(data.classes, fitted.labels.sum(axis=0)))
     notes = [
         f"Very few training images: {name} has {size}." for name, size in sizes.items() if size < 5
     ]
@@ -101,7 +100,7 @@ def train(
 
 def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
     """Score the test split, or every image, leaving out any that the model was trained on."""
-    _require_photographs(data)
+    data.require_photographs("Recipes")
     classes, split = class_names(model), data.everything if use_all else data.test
     columns = {folded(name): column for column, name in enumerate(classes)}
     if unknown := [name for name in data.classes if folded(name) not in columns]:
@@ -111,10 +110,8 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
     labels, ignore = np.zeros((2, len(split), len(classes)), bool)
     places = [columns[folded(name)] for name in data.classes]
     labels[:, places], ignore[:, places] = split.labels, split.ignore
-    seen, notes = (
-        np.isin(_digests(split.paths), getattr(model[-1], "training_digests_", [])),
-        list(data.notes),
-    )
+    seen = np.isin(_digests(split.paths), getattr(model[-1], "training_digests_", []))
+    notes = list(data.notes)
     if seen.any():
         names = ", ".join(split.take(seen).ids[:20]) + ", ..." * int(seen.sum() > 20)
         notes.append(
@@ -133,10 +130,8 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
     )
 
 
-def emitted(scores: Floats, thresholds: Floats | None) -> NDArray[np.bool_]:
-    if thresholds is None:
-        return np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
-    return scores >= thresholds
+def chosen_labels(scores: Floats, thresholds: Floats | None) -> NDArray[np.bool_]:
+    return emit(scores, threshold=thresholds, top=1 if thresholds is None else None)
 
 
 def thresholds_of(model: Any) -> Floats | None:
@@ -146,10 +141,3 @@ def thresholds_of(model: Any) -> Floats | None:
 
 def _digests(paths: list[Path]) -> NDArray[np.uint64]:
     return np.array([int(file_digest(path)[:16], 16) for path in paths], np.uint64)
-
-
-def _require_photographs(data: Dataset) -> None:
-    if not data.has_photographs:
-        raise InputError(
-            f"{data.name} holds ready-made features. Recipes need photographs; try `vocat run`."
-        )

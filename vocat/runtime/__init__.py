@@ -1,1 +1,4 @@
 """Compiled kernels, threads, seeds and the disk cache."""
+
+# Set before NumPy loads, these keep the libraries from adding threads to vocat's own.
+LIBRARY_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

@@ -2,11 +2,8 @@
 
 import json
 import os
-import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +12,7 @@ from numpy.typing import NDArray
 
 import vocat
 from vocat.runtime.errors import InputError
+from vocat.runtime.files import replacing
 
 # What a truncated, overwritten or foreign file raises on the way in.
 DAMAGE = (
@@ -40,18 +38,6 @@ def expect(array: Any, shape: tuple[int, ...], kind: Any = np.float32) -> None:
         raise ValueError(f"expected a {np.dtype(kind)} array of shape {shape}")
     if not np.isfinite(array).all():
         raise ValueError("an array holds values that are not finite")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch name that becomes ``path`` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield scratch
-        os.replace(scratch, path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_archive(path: Path, value: Any, header: dict[str, Any] | None = None) -> None:

@@ -10,10 +10,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+from vocat.runtime.kernels import kernel
 
 WIDTH = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -23,6 +27,14 @@ _FLAGS = ("nnan", "nsz", "contract")
 def padded(length: int) -> int:
     """The length rounded up to whole vectors."""
     return -(-length // WIDTH) * WIDTH
+
+
+@kernel
+def aligned_zeros(n_rows: int, n_columns: int) -> NDArray[np.float32]:
+    """A vector that straddles two cache lines costs two loads. This array starts on a line."""
+    room = np.zeros(n_rows * n_columns + WIDTH, np.float32)
+    skip = -np.int64(room.ctypes.data // 4) % WIDTH
+    return room[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 class Lanes(types.Type):
@@ -37,26 +49,37 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(_FLOAT, lanes.width))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
+
+
+def repeated(builder: Any, number: Any, width: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, width)(None), number, _INT(0))
+    return shuffle(builder, first, first, [0] * width)
 
 
 def _vector(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
     if isinstance(kind, Lanes):
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(ir.VectorType(_FLOAT, width)(None), number, _INT(0))
-    return _shuffle(builder, first, first, [0] * width)
+    return repeated(builder, context.cast(builder, value, kind, types.float32), width)
 
 
-def _pointer(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
-    array = context.make_array(kinds[0])(context, builder, values[0])
+def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
+    """The address of an array's item, as that of a ``target``."""
+    item = cgutils.get_item_pointer(
+        context, builder, kind, context.make_array(kind)(context, builder, array), index
+    )
+    return builder.bitcast(item, target.as_pointer())
+
+
+def _pointer(
+    context: Any, builder: Any, kinds: Any, values: Any, width: int, of: Any = _FLOAT
+) -> Any:
     index = [(values[1], kinds[1])]
     if isinstance(kinds[1], types.BaseTuple):
         index = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1]))
     offsets = [context.cast(builder, value, kind, types.intp) for value, kind in index]
-    item = cgutils.get_item_pointer(context, builder, kinds[0], array, offsets)
-    return builder.bitcast(item, ir.VectorType(_FLOAT, width).as_pointer())
+    return pointer_to(context, builder, kinds[0], values[0], offsets, ir.VectorType(of, width))
 
 
 def _holds_lanes(array: Any) -> bool:
@@ -99,13 +122,28 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def store_pairs(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Round to 16-bit integers, and pack two into the bits of each float of the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target = _pointer(context, builder, signature.args, values, lanes.width, ir.IntType(16))
+        # At this size a float has no fraction, and its low bits are the number that was added.
+        large = builder.fadd(values[2], values[2].type([1.5 * 2**23] * lanes.width))
+        bits = builder.bitcast(large, ir.VectorType(_INT, lanes.width))
+        builder.store(
+            builder.trunc(bits, ir.VectorType(ir.IntType(16), lanes.width)), target, align=2
+        )
+
+    return (types.none(array, index, lanes), emit) if _holds_lanes(array) else None
+
+
+@intrinsic
 def add_counts(_: Any, counts: Any, index: Any, lanes: Any) -> Any:
     """Add lanes of whole numbers to an int32 array, and return its new values as floats."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers = ir.VectorType(_INT, lanes.width)
-        place = _pointer(context, builder, signature.args, values, lanes.width)
-        place = builder.bitcast(place, integers.as_pointer())
+        place = _pointer(context, builder, signature.args, values, lanes.width, _INT)
         sums = builder.add(builder.load(place, align=4), builder.fptosi(values[2], integers))
         builder.store(sums, place, align=4)
         return builder.sitofp(sums, values[2].type)
@@ -158,7 +196,7 @@ def _reduction(instruction: Callable[[Any, Any, Any], Any]) -> Any:
             rest, width = values[0], lanes.width
             while width := width // 2:
                 halves = (list(range(start, start + width)) for start in (0, width))
-                rest = instruction(builder, *(_shuffle(builder, rest, rest, h) for h in halves))
+                rest = instruction(builder, *(shuffle(builder, rest, rest, h) for h in halves))
             return builder.extract_element(rest, _INT(0))
 
         return types.float32(lanes), emit
@@ -180,7 +218,7 @@ def running_total(_: Any, lanes: Any) -> Any:
         sums, width, shift = values[0], lanes.width, 1
         while shift < width:
             order = list(range(width - shift, 2 * width - shift))
-            sums = builder.fadd(sums, _shuffle(builder, sums.type(None), sums, order))
+            sums = builder.fadd(sums, shuffle(builder, sums.type(None), sums, order))
             shift *= 2
         return sums
 

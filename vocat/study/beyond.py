@@ -55,13 +55,10 @@ def cross_validated(
 def evidence(
     sizes: Sequence[int], train: Any, held_out: Any, alpha: float | None = None
 ) -> dict[str, dict[int, float]]:
-    """For each K, two estimates of log evidence a token: on held-out images, and the harmonic
-    mean.
-    """
+    """For each K, the log evidence a token: on held-out images, and by the harmonic mean."""
     models = [GMLDA(n_topics=k, alpha=alpha, n_iter=40) for k in sizes]
-    fits = dict(
-        zip(sizes, stages.fitted(models, train, np.arange(len(train)) % 2))
-    )  # Labels play no part.
+    any_labels = np.arange(len(train)) % 2  # They play no part.
+    fits = dict(zip(sizes, stages.fitted(models, train, any_labels)))
     return {
         "held-out, particle filter": {
             k: float(image_evidence(held_out, m.components_, m.alpha_).sum() / held_out.sum())
@@ -92,9 +89,7 @@ def descriptor_sets(
     each: int = 300,
     n_components: int = 32,
 ) -> tuple[list[NDArray[np.float32]], NDArray[np.int64]]:
-    """For every image, a sample of its descriptors after PCA, and the word counts of that same
-    sample.
-    """
+    """A sample of each image's descriptors after PCA, and the word counts of that same sample."""
 
     def sample(image: Any, position: int) -> NDArray[np.float32]:
         rng = np.random.default_rng(position)

@@ -7,6 +7,7 @@ import jupytext
 import nbformat
 
 from vocat.runtime.errors import check_choice
+from vocat.runtime.files import write_file
 from vocat.runtime.fingerprint import PACKAGE
 from vocat.study.parameters import declared
 
@@ -57,7 +58,7 @@ def title_of(chapter: str) -> str:
 def copy_chapters(target: Path, *, student: bool = False) -> tuple[list[Path], list[Path]]:
     """Copy the chapters, never over a file that is there. Returns those written and those kept."""
     target.mkdir(parents=True, exist_ok=True)
-    written, kept = [], []
+    written, kept = list[Path](), list[Path]()
     for chapter in CHAPTERS:
         notebook = read_chapter(chapter)
         if student:
@@ -67,17 +68,13 @@ def copy_chapters(target: Path, *, student: bool = False) -> tuple[list[Path], l
         if not student:
             texts[target / f"{chapter}.py"] = source_of(chapter).read_text(encoding="utf-8")
         # A new half of a pair would be newer than the reader's half, and jupytext would prefer it.
-        if present := [
-            target / f"{chapter}{suffix}"
-            for suffix in (".ipynb", ".py")
-            if (target / f"{chapter}{suffix}").exists()
-        ]:
+        pair = (target / f"{chapter}{suffix}" for suffix in (".ipynb", ".py"))
+        if present := [path for path in pair if path.exists()]:
             kept += present
             continue
         for path, text in texts.items():
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
-            written.append(path)
+            write_file(path, text)
+        written += texts
     return written, kept
 
 

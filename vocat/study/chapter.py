@@ -1,7 +1,6 @@
 """How a chapter shows its results, and saves them when it runs under ``vocat run``."""
 
 import os
-import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from html import escape
@@ -15,6 +14,7 @@ from vocat.data.dataset import Dataset
 from vocat.data.tables import write_table
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.intervals import Bootstrap, Interval, interval
+from vocat.runtime.files import file_name
 from vocat.study import tables
 from vocat.views.theme import use_theme
 from vocat.views.widget import rendered, stamped
@@ -90,9 +90,7 @@ class Chapter:
         plain: Collection[Any] = (),
         headline: bool = False,
     ) -> None:
-        """Floats are shown as percentages, except in ``plain`` columns. A ``headline`` leads
-        the report.
-        """
+        """Floats outside ``plain`` columns are percentages. A ``headline`` leads the report."""
         cells, title = tables.for_screen(table, plain), f"{self._titled(title)} [{self.data.title}]"
         html = f"<p><b>{escape(title)}</b></p>{cells.to_html(index=False, border=0)}"
         note = (
@@ -109,10 +107,10 @@ class Chapter:
         if name:
             self.save(tables.for_file(table), "tables", name)
 
-    def save(self, table: pd.DataFrame, folder: str, name: str) -> None:
+    def save(self, table: pd.DataFrame, folder: str, name: str, prefix: str = "") -> None:
         if self.folder:
             marked = table.assign(dataset=self.data.title) if self.data.synthetic else table
-            write_table(self._path(folder, name).with_suffix(".csv"), marked)
+            write_table(self._path(folder, name, prefix).with_suffix(".csv"), marked)
 
     def path(self, folder: str, name: str) -> Path | None:
         """Where to write another file, if this run saves any."""
@@ -128,19 +126,14 @@ class Chapter:
         test, classes, rows = self.data.test, self.data.classes, []
         if not self.folder:
             return
-        prefix, self.prefix = self.prefix, feature_set
         for model, values in scores.items():
             threshold = (thresholds or {}).get(model)
             emitted = None if threshold is None else values >= threshold
-            self.save(tables.score_table(test, classes, values), "scores", model)
-            self.save(
-                tables.for_file(tables.class_table(classes, self.bootstrap, values, emitted)),
-                "metrics",
-                model,
-            )
+            self.save(tables.score_table(test, classes, values), "scores", model, feature_set)
+            metrics = tables.class_table(classes, self.bootstrap, values, emitted)
+            self.save(tables.for_file(metrics), "metrics", model, feature_set)
             row = tables.summary_row(test, self.bootstrap, values) | {"threshold": threshold}
             rows.append({"feature_set": feature_set, "model": model, **row})
-        self.prefix = prefix
         self.summarise(rows)
 
     def summarise(self, rows: list[dict[str, Any]]) -> None:
@@ -149,10 +142,10 @@ class Chapter:
     def _titled(self, title: str) -> str:
         return f"{title}, {self.feature_set}" if self.feature_set else title
 
-    def _path(self, folder: str, name: str) -> Path:
+    def _path(self, folder: str, name: str, prefix: str = "") -> Path:
         assert self.folder
         (self.folder / folder).mkdir(parents=True, exist_ok=True)
-        return self.folder / folder / file_name("_".join(filter(None, [self.prefix, name])))
+        return self.folder / folder / file_name(prefix or self.prefix, name)
 
     def _display(self, html: str, text: str, note: dict[str, Any]) -> None:
         # The class keeps MathJax from reading a $ in a user's class name as an equation.
@@ -161,8 +154,3 @@ class Chapter:
             "text/plain": text,
         }
         display(bundle, raw=True, metadata={"vocat": note})
-
-
-def file_name(text: str) -> str:
-    """A name that every system allows."""
-    return re.sub(r"[^\w-]+", "-", text).strip("-")[:100] or "unnamed"

@@ -76,10 +76,8 @@ def table_6_2(
         full = np.mean(by_size[max(by_size)])
         for number, (size, maps) in enumerate(by_size.items()):
             row = rows.setdefault(size, {})
-            row[model.upper()], row[f"{model.upper()} change (%)"] = (
-                np.mean(maps),
-                np.mean(maps) / full - 1,
-            )
+            row[model.upper()] = np.mean(maps)
+            row[f"{model.upper()} change (%)"] = np.mean(maps) / full - 1
             if is_comparable(data) and feature_set == "dSIFT500":
                 row[f"thesis {model.upper()}"] = published.TABLE_6_2[model][number]
     return from_rows(rows, "training pictures")

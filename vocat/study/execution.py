@@ -16,6 +16,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
+from vocat.runtime import LIBRARY_THREADS
 from vocat.study import book, pages
 from vocat.study.chapter import OUTPUT_VARIABLE
 
@@ -39,15 +40,10 @@ def execute(
     threads: int,
     on_progress: Callable[[str], None],
 ) -> dict[str, bytes]:
-    """Every file that a run of the chapter makes, by relative path, including its notebook and
-    page.
-    """
+    """Every file that the chapter makes, with its notebook and page, by relative path."""
     with tempfile.TemporaryDirectory(prefix="vocat-", ignore_cleanup_errors=True) as scratch:
         path, cause = Path(scratch, f"{name}.ipynb"), None
-        limits = dict.fromkeys(
-            ("VOCAT_JOBS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
-            str(threads),
-        )
+        limits = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
         try:
             papermill.execute_notebook(
                 book.read_chapter(chapter),
@@ -106,9 +102,7 @@ def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
 
 
 def _tidied(notebook: Any) -> Any:
-    """Without lines of progress, widget state, or the pairing that would tie a copy to its
-    source.
-    """
+    """Without lines of progress, widget state, or the pairing that ties a copy to its source."""
     for key in ("widgets", "jupytext", "papermill"):
         notebook.metadata.pop(key, None)
     for cell in notebook.cells:

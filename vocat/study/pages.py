@@ -6,12 +6,10 @@ import re
 import threading
 from functools import cache
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from vocat.runtime.archive import replacing
 from vocat.views.widget import address
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vocat.study"), autoescape=True)
@@ -26,13 +24,6 @@ def page(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(**values)
 
 
-def write_file(path: Path, content: str | bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(
-            content.encode(errors="replace") if isinstance(content, str) else content
-        )
-
-
 def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
     from nbconvert import HTMLExporter
     from nbformat.v4 import new_raw_cell
@@ -44,9 +35,8 @@ def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
             cell.source = _MATH.sub(
                 lambda found: _equation(found[1] or found[2], bool(found[1])), cell.source
             )
-            cell.source = _LINK.sub(
-                r"\1", cell.source
-            )  # A report holds only the chapters that ran.
+            # A report holds only the chapters that ran.
+            cell.source = _LINK.sub(r"\1", cell.source)
         folded = "solution" in cell.metadata.get("tags", [])
         cell.metadata.pop("jupyter", None)
         before, after = map(new_raw_cell, _FOLD)

@@ -34,19 +34,10 @@ def like_default(name: str, value: Any, default: Any) -> Any:
         return flag(str(value))
     value = parse_value(value)
     if isinstance(default, list):
-        items = (
-            value.split(",")
-            if isinstance(value, str)
-            else value
-            if isinstance(value, list | tuple)
-            else [value]
-        )
-        return [
-            like_default(
-                name, item.strip() if isinstance(item, str) else item, default[0] if default else 1
-            )
-            for item in items
-        ]
+        if isinstance(value, str):
+            value = [item.strip() for item in value.split(",")]
+        items = value if isinstance(value, list | tuple) else [value]
+        return [like_default(name, item, default[0] if default else 1) for item in items]
     if not (value is None and default is None):
         check_whole(name, value, least=0 if default == 0 else 1)
     return value

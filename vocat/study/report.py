@@ -13,8 +13,9 @@ import pandas as pd
 import vocat
 from vocat.data.dataset import Dataset
 from vocat.data.tables import write_table
+from vocat.runtime.files import write_file
 from vocat.runtime.parallel import thread_count
-from vocat.study.pages import page, write_file
+from vocat.study.pages import page
 from vocat.study.runner import Run
 from vocat.study.tables import for_screen, split_table
 
@@ -23,9 +24,7 @@ _SUMMARY_START = ["feature_set", "model", "mean_ap", "median_ap"]
 
 
 def marked(outputs: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
-    """The notes that ``Chapter`` left on a notebook's outputs, each with the output's text and
-    HTML.
-    """
+    """The notes that ``Chapter`` left on a notebook's outputs, each with its text and HTML."""
     for output in outputs:
         if note := output.get("metadata", {}).get("vocat"):
             yield note, {kind: "".join(lines) for kind, lines in output["data"].items()}

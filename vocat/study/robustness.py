@@ -43,9 +43,7 @@ def training_sizes(data: Dataset) -> list[int]:
 def with_less_data(
     data: Dataset, counts: Features, results: Mapping[str, Result], size: int, seeds: range
 ) -> dict[str, list[Floats]]:
-    """Each model's test probabilities after training on the same several draws of ``size``
-    images.
-    """
+    """Each model's test probabilities after training on the same draws of ``size`` images."""
     rows, train = [stages.subset(data, size, seed) for seed in seeds], data.train
     return {
         name: cached(
@@ -63,11 +61,9 @@ def with_less_data(
 
 def on_thesis_like_test_sets(data: Dataset, scores: Floats, n_draws: int = 50) -> float:
     """Mean AP over draws of our test split with the thesis's size and its share of people."""
-    rng, people, truth = (
-        np.random.default_rng(0),
-        data.test.labels[:, data.classes.index("person")],
-        data.test.indicator,
-    )
+    rng = np.random.default_rng(0)
+    people = data.test.labels[:, data.classes.index("person")]
+    truth = data.test.indicator
     wanted = (people, published.TEST_PEOPLE), (~people, published.TEST_SIZE - published.TEST_PEOPLE)
     draws = (
         np.concatenate([rng.permutation(np.flatnonzero(pool))[:n] for pool, n in wanted])

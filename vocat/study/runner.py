@@ -18,11 +18,10 @@ from vocat.features import learned
 from vocat.features.bag import THESIS_SETS, feature_set_name
 from vocat.runtime.cache import digest, remember
 from vocat.runtime.errors import InputError, check_choice
+from vocat.runtime.files import file_name, write_file
 from vocat.runtime.fingerprint import PACKAGE
 from vocat.runtime.parallel import thread_count
 from vocat.study import book, execution, stages
-from vocat.study.chapter import file_name
-from vocat.study.pages import write_file
 from vocat.study.parameters import like_default
 
 PER_FEATURE_SET = ("02_features", "03_svm", "04_lda")
@@ -42,7 +41,7 @@ class Run:
 
     @property
     def name(self) -> str:
-        return file_name("_".join(filter(None, [self.chapter, self.feature_set])))
+        return file_name(self.chapter, self.feature_set)
 
     @property
     def title(self) -> str:
@@ -77,14 +76,10 @@ def plan(
     if data.has_photographs:
         sets = list(dict.fromkeys(map(feature_set_name, asked))) or list(THESIS_SETS)
     else:
-        sets, chosen = (
-            [data.name],
-            [chapter for chapter in chosen if chapter not in book.NEEDS_PHOTOGRAPHS],
-        )
-        if not chosen:
-            raise InputError(
-                f"{data.name} holds ready-made features, and those chapters need photographs."
-            )
+        sets = [data.name]
+        chosen = [chapter for chapter in chosen if chapter not in book.NEEDS_PHOTOGRAPHS]
+    if not chosen:
+        data.require_photographs("Those chapters")
     runs = []
     for chapter in chosen:
         for name in sets if chapter in PER_FEATURE_SET else [""]:
@@ -170,10 +165,8 @@ def _perform(run: Run, data_title: str, inputs: str, out: Path, threads: int, ba
             raise InputError(f"A cache entry names a file outside the report: {name}")
         write_file(out / name, content)
     cells = json.loads(files[f"{run.name}.ipynb"])["cells"]
-    run.files, run.outputs = (
-        list(files),
-        [output for cell in cells for output in cell.get("outputs", [])],
-    )
+    run.files = list(files)
+    run.outputs = [output for cell in cells for output in cell.get("outputs", [])]
     bar.update()
     tqdm.write(
         f"{run.name}: {'failed' if run.failure else 'done'} "

@@ -41,16 +41,11 @@ class Draw(NamedTuple):
 
 
 def open_scenes(source: str, seed: int = 0) -> Dataset:
-    """Images with one label each. From a set with several, those with exactly one, in classes
-    large enough.
-    """
+    """The images that have exactly one label, in the classes that have enough of them."""
     data = stages.open_dataset(
         "demo-scenes" if str(source).lower() == "demo" else source, True, seed
     )
-    if not data.has_photographs:
-        raise InputError(
-            f"{data.name} holds ready-made features, and this chapter needs photographs."
-        )
+    data.require_photographs("The experiments on scenes")
     splits = {
         name: s.take((s.labels.sum(axis=1) == 1) & ~s.ignore.any(axis=1))
         for name, s in data.splits.items()
@@ -120,9 +115,7 @@ def run_method(
 def tuned_scores(
     train: Any, y: Any, tune: Any, truth: Any, test: Any, single_label: bool = True
 ) -> Floats:
-    """Test probabilities from the best of 12 RBF SVMs on the tuning images: the same effort for
-    all.
-    """
+    """Test probabilities from the best of 12 RBF SVMs, so that every method gets equal effort."""
     candidates: list[Floats] = []
     for power in (0.5, 1):
         fit, new = train**power, np.vstack([tune, test]) ** power
@@ -162,9 +155,7 @@ def fit_quality(models: Sequence[Any], counts: NDArray[Any], y: Any, split: Draw
 def costs(
     ensemble: RandomizedPLSA, sizes: Sequence[int], counts: NDArray[Any], y: Any
 ) -> dict[str, dict[int, float]]:
-    """Seconds for ``fit_transform`` on one thread: measured, by equation 5, and as M single
-    fits.
-    """
+    """Seconds for ``fit_transform`` on one thread: measured, by equation 5, and as M fits."""
     single = PLSA(n_topics=ensemble.n_topics, n_jobs=1)
     one_fit = seconds(lambda: single.fit(counts))
     fold_in_each = seconds(lambda: single.transform(counts)) / len(counts)

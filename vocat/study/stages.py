@@ -2,23 +2,20 @@
 
 import os
 import time
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from vocat.data.dataset import Dataset
-from vocat.data.loading import load_dataset
+from vocat.data.loading import read_dataset
 from vocat.data.splits import deal
 from vocat.data.voc import with_thesis_classes
 from vocat.evaluation.curves import Floats
 from vocat.features.bag import BagOfWords, feature_set_name
-from vocat.models.base import normalised
+from vocat.models.base import fitted_copy, normalised
 from vocat.runtime.cache import cached
 from vocat.runtime.parallel import parallel_map, with_progress
 
@@ -43,9 +40,7 @@ class Features:
 
 def open_dataset(source: str, official_classes: bool = False, seed: int = 0) -> Dataset:
     """``load_dataset``, with the thesis's classes on official VOC unless asked not to."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # A chapter shows the notes itself.
-        data = load_dataset(str(source), random_state=seed)
+    data = read_dataset(str(source), seed)
     data = data if official_classes else with_thesis_classes(data)
     data.require_examples()
     return data
@@ -84,7 +79,7 @@ def scores_of(
 
     def score(number: int) -> Floats:
         own = slice(None) if rows is None else rows[number]
-        return _fit(
+        return fitted_copy(
             models[number], rows_of(X, own), y[own], None if groups is None else groups[own]
         ).predict_proba(X_new)
 
@@ -101,24 +96,19 @@ def timed_scores(
         np.r_[: min(40, len(y)), np.unique(np.nan_to_num(y), axis=0, return_index=True)[1][:60]]
     )
     if len(few) < len(y) / 4:
-        _fit(model, rows_of(X, few), y[few], None).predict_proba(X_new[:2])
+        fitted_copy(model, rows_of(X, few), y[few], None).predict_proba(X_new[:2])
     start = time.perf_counter()
-    scores = _fit(model, X, y, groups).predict_proba(X_new)
+    scores = fitted_copy(model, X, y, groups).predict_proba(X_new)
     return scores, time.perf_counter() - start
 
 
 def fitted(models: Sequence[Any], X: Any, y: Any) -> list[Any]:
     """Fit several models side by side."""
     return parallel_map(
-        lambda model: _fit(model, X, y, None), models, progress="Fitting models", remote=True
+        lambda model: fitted_copy(model, X, y, None), models, progress="Fitting models", remote=True
     )
 
 
 def rows_of(X: Any, rows: Any) -> Any:
     """``X[rows]``, also where X is a list."""
     return [X[row] for row in np.arange(len(X))[rows]] if isinstance(X, list) else X[rows]
-
-
-def _fit(model: Any, X: Any, y: Any, groups: Any) -> Any:
-    options = {"groups": groups} if has_fit_parameter(model, "groups") else {}
-    return clone(model).fit(X, y, **options)

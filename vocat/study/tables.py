@@ -8,7 +8,7 @@ import pandas as pd
 
 from vocat.data.dataset import Dataset, Split
 from vocat.evaluation.curves import Floats, defined_mean
-from vocat.evaluation.intervals import Bootstrap, Interval, interval
+from vocat.evaluation.intervals import Bootstrap, Interval, as_percent, interval
 
 UNIT = (0.0, 1.0)
 
@@ -17,17 +17,11 @@ def for_screen(table: pd.DataFrame, plain: Collection[Any] = ()) -> pd.DataFrame
     """Text cells. Floats are fractions, shown as percentages, except in the ``plain`` columns."""
 
     def text(value: Any, column: Any) -> str:
-        if isinstance(value, float | np.floating):
-            if np.isnan(value):
-                return "undefined"
-            return (
-                f"{100 * value:z.1f}"
-                if column not in plain
-                else f"{value:,.0f}"
-                if abs(float(value)) >= 1000
-                else f"{value:.4g}"
-            )
-        return "" if value is None else str(value)
+        if not isinstance(value, float | np.floating):
+            return "" if value is None else str(value)
+        if column not in plain or np.isnan(value):
+            return as_percent(float(value))
+        return f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
 
     flat = _flat(table)
     return pd.DataFrame(
@@ -57,9 +51,7 @@ def as_markdown(cells: pd.DataFrame) -> str:
 def class_table(
     classes: Sequence[str], bootstrap: Bootstrap, scores: Floats, emitted: Any = None
 ) -> pd.DataFrame:
-    """Each class's AP under both rules and, given the labels emitted, its measures, with
-    intervals.
-    """
+    """Intervals for each class's AP under both rules and, given ``emitted``, its measures."""
     measures = {"ap": bootstrap.class_aps(scores), "ap_area": bootstrap.class_aps(scores, "area")}
     if emitted is not None:
         counts = bootstrap.confusion(emitted, 0.5)

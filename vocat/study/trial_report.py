@@ -12,9 +12,10 @@ from vocat.data.images import image_size
 from vocat.data.tables import write_table
 from vocat.evaluation.curves import defined_mean
 from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
-from vocat.recipes.training import Trial, emitted
+from vocat.recipes.training import Trial, chosen_labels
+from vocat.runtime.files import write_file
 from vocat.study import tables
-from vocat.study.pages import page, write_file
+from vocat.study.pages import page
 from vocat.views import plots
 from vocat.views.theme import PAGE, panels
 from vocat.views.widget import address, captioned, rendered, stamped, thumbnail
@@ -26,7 +27,7 @@ def write_trial(
     trial: Trial, data: Dataset, model: Any, out: Path
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns the headline numbers, and the same as sentences."""
-    split, chosen = trial.split, emitted(trial.scores, trial.thresholds)
+    split, chosen = trial.split, chosen_labels(trial.scores, trial.thresholds)
     bootstrap = Bootstrap.of(split.indicator, split.groups)
     summary = {"dataset": data.title, **tables.summary_row(split, bootstrap, trial.scores)}
     classes = tables.class_table(trial.classes, bootstrap, trial.scores, chosen)
@@ -108,9 +109,7 @@ def _shrinkage(data: Dataset, max_side: int | None) -> str:
 
 
 def _confusions(split: Split, chosen: Any) -> Any:
-    """For each class's images: how often it was found, and how often each absent class was
-    claimed.
-    """
+    """For each class's images: how often it was found, and each absent class was claimed."""
     matrix = split.labels.T.astype(int) @ (chosen & ~split.labels & ~split.ignore)
     np.fill_diagonal(matrix, (chosen & split.labels).sum(axis=0))
     return matrix

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from vocat.data.dataset import Dataset, Split
 from vocat.data.images import image_size, read_image
-from vocat.runtime.errors import InputError
 from vocat.views import pictures
 from vocat.views.widget import Explorer, thumbnail
 
@@ -19,10 +18,7 @@ class DatasetBrowser(Explorer):
     """Page through a class's photographs, with their boxes. Dashed boxes are difficult objects."""
 
     def __init__(self, data: Dataset) -> None:
-        if not data.has_photographs:
-            raise InputError(
-                f"{data.name} holds ready-made features, and no photographs to browse."
-            )
+        data.require_photographs("The browser's pages")
         self.data, self.caption = data, data.title
 
     def members(self, split: Split, column: int, difficult: bool) -> NDArray[np.intp]:

@@ -123,9 +123,7 @@ def tiles(rows: NDArray[Any], side: int, columns: int = 10) -> NDArray[np.float6
 
 @themed()
 def same_counts() -> NDArray[Any]:
-    """Two pictures' descriptors that give equal word counts, but lie differently round the
-    words.
-    """
+    """Two pictures whose descriptors give equal counts, but lie differently round the words."""
     rng, axes = np.random.default_rng(3), panels(1, 2, size=(PAGE * 0.85, 2.4))
     centres = np.array([(0, 0), (3.2, 0.4), (1.5, 2.7)])
     shifts = np.array(

@@ -60,10 +60,8 @@ class FeatureExplorer(Explorer):
         grey, corners = to_grey(image), (detector or self._detector()) != "dense"
         if corners:
             points = harris_laplace(grey, laplace_threshold=laplace)
-            descriptors, cells = (
-                sift_at(grey, points),
-                points * np.array([1, 1, MAGNIFICATION], np.float32),
-            )
+            descriptors = sift_at(grey, points)
+            cells = points * np.array([1, 1, MAGNIFICATION], np.float32)
         else:
             cells, descriptors = points, _ = dense_sift(grey, step, size)
         self.n_points = len(points)

@@ -29,10 +29,8 @@ class GibbsPlayer(Explorer):
         self, n_topics: int = 10, alpha: float = 0.3, beta: float = 0.1
     ) -> list[tuple[NDArray[Any], float]]:
         """phi, and log p(words | topics) for each token, at the start and after every sweep."""
-        chain, frames = (
-            Chain(self.counts, n_topics, alpha, beta, np.random.default_rng(self.random_state)),
-            [],
-        )
+        chain = Chain(self.counts, n_topics, alpha, beta, np.random.default_rng(self.random_state))
+        frames = []
         for _ in range(N_SWEEPS + 1):
             frames.append(
                 (

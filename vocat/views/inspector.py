@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vocat.data.images import Photo
 from vocat.evaluation.curves import average_precision, precision_recall, scored
-from vocat.evaluation.intervals import Interval
+from vocat.evaluation.intervals import as_percent
 from vocat.evaluation.thresholds import Confusion, confusion
 from vocat.runtime.errors import InputError
 from vocat.views import plots
@@ -77,7 +77,7 @@ class ThresholdInspector(Explorer):
             for name, models in ({} if thresholds is None else _nested(thresholds)).items()
         }
         self._thumbnail = lru_cache(5000)(lambda row: thumbnail(self.photos[row]))
-        self._settling = False
+        self._place, self._settling = ("", -1), False
 
     def counts(self, feature_set: str, model: str, column: int, threshold: ArrayLike) -> Confusion:
         return confusion(
@@ -99,10 +99,8 @@ class ThresholdInspector(Explorer):
         }
         plots.sweep(f_curves, xlabel="threshold", ylabel="F (%)", ax=curves[1])
         for model, chosen in self.thresholds.get(name, {}).items():
-            at, style = (
-                self.counts(name, model, column, chosen[column]),
-                {"mfc": "none", "ms": 8, "color": colours(models)[model]},
-            )
+            at = self.counts(name, model, column, chosen[column])
+            style = {"mfc": "none", "ms": 8, "color": colours(models)[model]}
             curves[0].plot(100 * at.recall, 100 * at.precision, "o", **style)
             curves[1].plot(chosen[column], 100 * at.f_measure, "o", **style)
         return curves[0].figure
@@ -165,10 +163,8 @@ class ThresholdInspector(Explorer):
         ticked = [m for n, m in enumerate(self._models) if self.controls[f"model{n}"].value]
         self._shown = {m: colours(self._models)[m] for m in ticked if m in self.scores[name]}
         (low, high), truth = self._range(name, column), self.truth[:, column]
-        self._pr, self._f = (
-            Chart("recall (%)", "precision (%)", percent=True),
-            Chart("threshold", "F (%)", low, high),
-        )
+        self._pr = Chart("recall (%)", "precision (%)", percent=True)
+        self._f = Chart("threshold", "F (%)", low, high)
         base_rate = np.nansum(truth) / max((~np.isnan(truth)).sum(), 1)
         self._pr.frame += self._pr.line([0, 1], [base_rate] * 2, GREY, 1, "4 3")
         grid, self._aps, chosen = np.linspace(low, high, 201), {}, self.thresholds.get(name, {})
@@ -184,7 +180,7 @@ class ThresholdInspector(Explorer):
                 on_pr, on_f = self._dots(model, chosen[model][column], hollow=True)
                 self._pr.frame, self._f.frame = self._pr.frame + on_pr, self._f.frame + on_f
         slider, self._settling = self.controls["threshold"], True
-        if getattr(self, "_place", None) != (name, column):
+        if self._place != (name, column):
             # The browser snaps the value to a step, so the steps must be round numbers.
             step = 10.0 ** np.floor(np.log10((high - low) / 101))
             opening = next((values[column] for values in chosen.values()), (low + high) / 2)
@@ -207,9 +203,8 @@ class ThresholdInspector(Explorer):
         if self._settling:
             return
         name, column = self._place
-        threshold = float(
-            f"{self.controls['threshold'].value:.12g}"
-        )  # Without the steps' rounding error.
+        # Without the steps' rounding error.
+        threshold = float(f"{self.controls['threshold'].value:.12g}")
         dots = [self._dots(model, threshold) for model in self._shown]
         rule = self._f.line([threshold] * 2, [0, 1], GREY, 1)
         self.charts.value = self._pr.draw("".join(d[0] for d in dots)) + self._f.draw(
@@ -218,24 +213,10 @@ class ThresholdInspector(Explorer):
         rows = [_cells("th", _HEADINGS)]
         for model, colour in self._shown.items():
             at = self.counts(name, model, column, threshold)
-            shares = [
-                at.precision[0],
-                at.recall[0],
-                at.f_measure[0],
-                at.accuracy[0],
-                self._aps[model],
-            ]
+            shares = np.r_[at.precision, at.recall, at.f_measure, at.accuracy, self._aps[model]]
             label = f'<b style="color:{colour}">{escape(title(model))}</b>'
-            rows.append(
-                _cells(
-                    "td",
-                    [
-                        label,
-                        *(c[0] for c in vars(at).values()),
-                        *(Interval(s, np.nan, np.nan) for s in shares),
-                    ],
-                )
-            )
+            counts = np.concatenate([at.hits, at.false_alarms, at.misses, at.rejections])
+            rows.append(_cells("td", [label, *counts, *map(as_percent, shares)]))
         rings = "; rings mark the threshold chosen on validation" if self.thresholds else ""
         self.table.value = (
             f'<table data-threshold="{threshold!r}" style="line-height:1.6">{"".join(rows)}</table>'

@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 from numpy.typing import ArrayLike
 
 from vocat.evaluation.curves import average_precision, precision_recall, scored
-from vocat.evaluation.intervals import Interval
+from vocat.evaluation.intervals import Interval, as_percent
 from vocat.evaluation.thresholds import THESIS_THRESHOLDS, best_threshold, confusion
 from vocat.views.theme import (
     COLUMN,
@@ -64,7 +64,7 @@ def pr_curves(
     ax = ax or panels()
     for name, colour in colours(scores).items():
         precision, recall, _ = precision_recall(truth, scores[name])
-        ap = Interval(average_precision(truth, scores[name]), np.nan, np.nan)
+        ap = as_percent(average_precision(truth, scores[name]))
         ax.plot(
             100 * recall, 100 * precision, color=colour, lw=1.2, label=f"{title(name)}, AP {ap}"
         )

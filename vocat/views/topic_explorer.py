@@ -166,10 +166,8 @@ class TopicExplorer(Explorer):
 
     def _show_photo(self) -> None:
         photo, label = self.controls["photo"].value, self.controls["label"].value
-        (painting, main), chance = (
-            self.painting(photo),
-            self.theta[photo] @ self.label_topics[:, label],
-        )
+        painting, main = self.painting(photo)
+        chance = self.theta[photo] @ self.label_topics[:, label]
         views = {
             f"picture {photo}": self._tokens(photo)[0],
             "painted by topic": painting,
