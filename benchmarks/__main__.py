@@ -24,8 +24,8 @@ TABLES = {
     "chapters": ["commands.chapters"],
     "inspector": ["inspector.inspector"],
     "recipes": ["commands.recipes"],
-    "approximations": ["commands.approximations"],
-    "scale": ["commands.scale"],
+    "approximations": ["scale.approximations"],
+    "scale": ["scale.scale_study", "scale.scale_recipes"],
 }  # fmt: skip
 BENCHMARKS = {name.split(".")[1]: name.split(".")[0] for names in TABLES.values() for name in names}
 

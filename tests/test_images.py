@@ -133,3 +133,16 @@ def test_grey_is_luma(rng):
     np.testing.assert_allclose(
         vocat.to_grey(pixels), pixels @ [0.299, 0.587, 0.114] / 255, atol=1e-6
     )
+
+
+@pytest.mark.parametrize("dtype, channels", [("u1", 1), ("u1", 3), ("u1", 4), ("u2", 3)])
+@pytest.mark.parametrize("max_side", [None, 70])
+def test_reading_as_grey_is_exactly_the_grey_of_the_picture(
+    rng, tmp_path, dtype, channels, max_side
+):
+    pixels = rng.integers(np.iinfo(dtype).max + 1, size=(90, 131, channels), dtype=dtype)
+    cv2.imwrite(str(tmp_path / "a.png"), pixels)
+    image = vocat.read_image(tmp_path / "a.png", max_side)
+    grey = vocat.read_image(tmp_path / "a.png", max_side, grey=True)
+    np.testing.assert_array_equal(grey, vocat.to_grey(image))
+    np.testing.assert_allclose(grey, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), atol=1e-6)

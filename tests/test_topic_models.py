@@ -23,10 +23,10 @@ def matched(found, true):
 
 @pytest.mark.parametrize("density", [0.05, 0.9])
 def test_an_expectation_step_matches_its_formula(rng, density):
-    counts = (rng.poisson(4, (150, 60)) * (rng.random((150, 60)) < density)).astype("f4")
+    counts = (rng.poisson(4, (150, 601)) * (rng.random((150, 601)) < density)).astype("f4")
     expect = em.Expectation(sparse.csr_array(counts))
     theta = rng.dirichlet(np.ones(19), 150)
-    phi = rng.dirichlet(np.ones(60), 19)
+    phi = rng.dirichlet(np.ones(601), 19)
     assert expect.is_dense == (density > 0.5)
     wide, words = em.by_word_rows(theta.T, expect.width(19)), em.by_word_rows(phi, expect.width(19))
     by_image, by_word = np.empty_like(wide), np.zeros_like(words)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image
 
 from vocat.runtime.errors import InputError
+from vocat.runtime.kernels import kernel
 
 Pixels = NDArray[np.float32]
 Photo = str | os.PathLike[str] | NDArray[Any]
@@ -30,10 +31,13 @@ cv2.setNumThreads(0)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules.
 
 
-def read_image(path: str | os.PathLike[str], max_side: int | None = None) -> Pixels:
+def read_image(
+    path: str | os.PathLike[str], max_side: int | None = None, *, grey: bool = False
+) -> Pixels:
     """An upright RGB picture as float32 in [0, 1], shrunk if a side exceeds ``max_side``.
 
     Transparent areas are white. A 16-bit file with no value above 4,095 is taken as 12-bit data.
+    ``grey`` gives what ``to_grey`` would make of the picture, more quickly.
     """
     header = _read_header(path)
     flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
@@ -54,16 +58,16 @@ def read_image(path: str | os.PathLike[str], max_side: int | None = None) -> Pix
             pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
         )
     try:
-        return _as_pixels(pixels, max_side)
+        return _as_pixels(pixels, max_side, grey)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def as_image(photo: Photo, max_side: int | None = None) -> Pixels:
+def as_image(photo: Photo, max_side: int | None = None, *, grey: bool = False) -> Pixels:
     """``read_image`` for a path, and the same conversion for an array."""
     if isinstance(photo, str | os.PathLike):
-        return read_image(photo, max_side)
-    return _as_pixels(np.asarray(photo), max_side)
+        return read_image(photo, max_side, grey=grey)
+    return _as_pixels(np.asarray(photo), max_side, grey)
 
 
 def to_grey(image: ArrayLike) -> Pixels:
@@ -72,8 +76,8 @@ def to_grey(image: ArrayLike) -> Pixels:
     if pixels.dtype.kind == "f" and pixels.ndim == 2:
         return np.ascontiguousarray(pixels, np.float32)
     if pixels.dtype != np.float32 or pixels.shape[2:] != (3,):
-        pixels = _as_pixels(pixels)
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        return _as_pixels(pixels, grey=True)
+    return _luma(np.ascontiguousarray(pixels), 1.0)
 
 
 def check_grey(image: ArrayLike) -> Pixels:
@@ -178,7 +182,7 @@ def _upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
     return np.ascontiguousarray(pixels)
 
 
-def _as_pixels(pixels: NDArray[Any], max_side: int | None = None) -> Pixels:
+def _as_pixels(pixels: NDArray[Any], max_side: int | None = None, grey: bool = False) -> Pixels:
     if pixels.ndim == 2:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
@@ -200,4 +204,20 @@ def _as_pixels(pixels: NDArray[Any], max_side: int | None = None) -> Pixels:
     pixels = np.atleast_3d(shrink(np.ascontiguousarray(pixels), max_side))
     if pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
-    return np.divide(pixels, np.float32(white), dtype=np.float32)
+    if grey and pixels.dtype == np.uint8:
+        return _luma(pixels, 1 / white)
+    image = np.divide(pixels, np.float32(white), dtype=np.float32)
+    return _luma(image, 1.0) if grey else image
+
+
+@kernel
+def _luma(pixels: NDArray[Any], scale: float) -> Pixels:
+    """Summed in float64, so that bytes and their float32 fractions give the very same grey."""
+    grey = np.empty(pixels.shape[:2], np.float32)
+    source, target = pixels.reshape(-1), grey.reshape(-1)
+    for i in range(len(target)):
+        red = np.float32(scale * source[np.uint64(3 * i)])
+        green = np.float32(scale * source[np.uint64(3 * i + 1)])
+        blue = np.float32(scale * source[np.uint64(3 * i + 2)])
+        target[i] = 0.299 * red + 0.587 * green + 0.114 * blue
+    return grey

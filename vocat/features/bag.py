@@ -145,14 +145,18 @@ class BagOfWords(PhotoEncoder):
             "n_words", self.n_words, 2 * self.n_trees if self.codebook == "forest" else 1, 100_000
         )
 
+    @property
+    def _reads_grey(self) -> bool:
+        return self.descriptor == "sift"
+
     def _describe(self, image: Pixels) -> list[Local]:
         return [self.describer(image)]
 
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
         pyramid, (local,) = pyramid_of(self.pyramid), described
-        slots = pyramid.cells(local.places)[:, None] * self.n_words + self.quantise(
-            local.descriptors
-        )
+        slots = self.quantise(local.descriptors)
+        if pyramid.n_cells > 1:
+            slots += pyramid.cells(local.places)[:, None] * self.n_words
         return [np.bincount(slots.ravel(), minlength=pyramid.n_cells * self.n_words)]
 
     def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:

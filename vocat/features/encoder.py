@@ -51,9 +51,9 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     _dtype: Any = np.float32
     _additive = True  # The statistics of two sets of descriptors add up to those of both.
 
-    def read(self, photo: Photo) -> Pixels:
+    def read(self, photo: Photo, *, grey: bool = False) -> Pixels:
         """The photograph at the working size."""
-        image = as_image(photo, self.max_side)
+        image = as_image(photo, self.max_side, grey=grey)
         height, width = image.shape[:2]
         if max(height, width) > MAX_WORKING_SIDE:
             raise InputError(f"{_name(photo, 0)}: too large to describe; set max_side")
@@ -110,6 +110,10 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     @property
     def n_outputs(self) -> int:
         raise NotImplementedError
+
+    @property
+    def _reads_grey(self) -> bool:
+        return False
 
     def _describe(self, image: Pixels) -> list[Local]:
         raise NotImplementedError
@@ -174,12 +178,14 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     ) -> Iterator[Result]:
         """``work(image, position)`` in order. After one bad file, only looks for the others."""
         problems: list[str] = []
+        # Once it has freed a block this large, glibc stops giving back each image's working memory.
+        np.empty(30_000_000, np.uint8)
 
         def run(batch: tuple[int, Sequence[Photo]]) -> list[Any]:
             results: list[Any] = []
             for position, photo in enumerate(batch[1], batch[0]):
                 try:
-                    image = self.read(photo)
+                    image = self.read(photo, grey=self._reads_grey)
                 except InputError as error:
                     prefix = "" if isinstance(photo, str | os.PathLike) else f"image {position}: "
                     results.append(InputError(f"{prefix}{error}"))

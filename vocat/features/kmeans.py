@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.features.shortlist import BLOCK, Values, prepare, shortlist
+from vocat.features.shortlist import BLOCK, prepare, shortlist
 from vocat.features.sift import Descriptors
 from vocat.runtime.errors import InputError
 from vocat.runtime.kernels import kernel
@@ -26,15 +26,16 @@ def fit_centres(descriptors: Descriptors, n_words: int, seed: int) -> Descriptor
         return np.ascontiguousarray(kmeans.fit(descriptors).cluster_centers_, np.float32)
 
 
+@kernel
 def nearest_words(descriptors: Descriptors, centres: Descriptors) -> NDArray[np.int32]:
     """``|d - c|**2`` is least where ``d.c - |c|**2 / 2`` is greatest."""
-    halves = np.einsum("ij,ij->i", centres, centres) / np.float32(2)
-    return _best_rows(centres, -halves, descriptors)
-
-
-@kernel
-def _best_rows(rows: Values, offsets: Values, descriptors: Descriptors) -> NDArray[np.int32]:
-    table, block = prepare(rows, offsets)
+    offsets = np.zeros(len(centres), np.float32)
+    for word in range(len(centres)):
+        square = np.float32(0)
+        for value in range(centres.shape[1]):
+            square += centres[word, value] ** 2
+        offsets[word] = -square / 2
+    table, block = prepare(centres, offsets)
     words, best = np.zeros(len(descriptors), np.int32), np.empty(BLOCK, np.float32)
     for first in range(0, len(descriptors), BLOCK):
         n_points = min(BLOCK, len(descriptors) - first)

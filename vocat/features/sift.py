@@ -28,6 +28,7 @@ from vocat.runtime.lanes import (
     fill8,
     load,
     load8,
+    load_halves,
     maximum,
     minimum,
     store,
@@ -39,8 +40,9 @@ Descriptors = NDArray[np.float32]
 Corners = NDArray[np.int32]
 
 CLIP = 0.2  # Lowe's cap on one value of a unit descriptor, which tames strong edges.
+_RUN = 4 * WIDTH
 _EPSILON = np.float32(1.19e-7)
-_DIRECTIONS = np.arange(8, dtype=np.float32)
+_DIRECTIONS = np.arange(WIDTH, dtype=np.float32) % 8  # Of two pixels.
 
 
 def dense_sift(
@@ -136,12 +138,12 @@ def _gradient_row(grey: Pixels, y: int, scratch: Pixels, ring: Pixels, slot: int
     for x in range(width):
         dx, dy = scratch[0, x], per_row * (grey[below, x] - grey[above, x])
         scratch[1, x], scratch[2, x] = math.sqrt(dx * dx + dy * dy), _direction(dx, dy)
-    directions = load8(_DIRECTIONS, 0)
-    for x in range(width):
-        gap = scratch[2, x] - directions
+    directions = load(_DIRECTIONS, 0)
+    for x in range(0, width, 2):
+        gap = load_halves(scratch, (2, x)) - directions
         # The first term wraps direction 8 round to 0.
         share = maximum(maximum(gap - 7, 0), 1 - maximum(gap, 0 - gap))
-        store(ring, (slot, 8 * x), scratch[1, x] * share)
+        store(ring, (slot, 8 * x), load_halves(scratch, (1, x)) * share)
 
 
 @kernel
@@ -159,9 +161,9 @@ def _pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[NDArray[
     triangle, sources = np.empty(taps, np.float32), np.empty(taps, np.int64)
     for tap in range(taps):
         triangle[tap] = 1 - abs(tap - reach) / bin_size
-    span = (8 * width + 4 * WIDTH - 1) // (4 * WIDTH) * (4 * WIDTH)
+    span = (8 * width + _RUN - 1) // _RUN * _RUN
     ring = aligned_zeros(taps, span)
-    scratch = np.empty((3, width), np.float32)
+    scratch = np.zeros((3, width + 1), np.float32)
     line = np.empty(span + 16 * reach, np.float32)
     next_row = 0
     for y in range(height):
@@ -172,27 +174,40 @@ def _pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[NDArray[
         next_row = y + reach + 1
         for tap in range(taps):
             sources[tap] = min(max(y + tap - reach, 0), height - 1) % taps
-        for x in range(0, span, 4 * WIDTH):
-            a = b = c = d = fill(0)
-            for tap in range(taps):
-                source, weight = sources[tap], triangle[tap]
-                a += weight * load(ring, (source, x))
-                b += weight * load(ring, (source, x + WIDTH))
-                c += weight * load(ring, (source, x + 2 * WIDTH))
-                d += weight * load(ring, (source, x + 3 * WIDTH))
-            store(line, 8 * reach + x, a)
-            store(line, 8 * reach + x + WIDTH, b)
-            store(line, 8 * reach + x + 2 * WIDTH, c)
-            store(line, 8 * reach + x + 3 * WIDTH, d)
-        for tap in range(reach):
-            store(line, 8 * tap, load8(line, 8 * reach))
-            store(line, 8 * (reach + width + tap), load8(line, 8 * (reach + width - 1)))
+        done = 0  # Only the stretches of the row that some cell reads are summed.
         for slot in range(row_ends[y], row_ends[y + 1]):
-            start, cell = 8 * cell_xs[slot], fill8(0)
+            x = cell_xs[slot]
+            done = max(done, 8 * (x - reach) // _RUN * _RUN)
+            while done < 8 * min(x + reach + 1, width):
+                _sum_down(ring, sources, triangle, done, line, 8 * reach + done)
+                done += _RUN
+            for past in range(reach - x):
+                store(line, 8 * (x + past), load8(line, 8 * reach))
+            for past in range(x + reach + 1 - width):
+                store(line, 8 * (reach + width + past), load8(line, 8 * (reach + width - 1)))
+            cell = fill8(0)
             for tap in range(taps):
-                cell += triangle[tap] * load8(line, start + 8 * tap)
+                cell += triangle[tap] * load8(line, 8 * (x + tap))
             store(cells, (slot, 0), cell)
     return slots, cells
+
+
+@inline
+def _sum_down(
+    ring: Pixels, sources: NDArray[np.int64], weights: Pixels, x: int, line: Pixels, place: int
+) -> None:
+    """Weigh one run of the ring's rows. Four sums hide the adds' latency."""
+    a = b = c = d = fill(0)
+    for tap in range(len(weights)):
+        source, weight = sources[tap], weights[tap]
+        a += weight * load(ring, (source, x))
+        b += weight * load(ring, (source, x + WIDTH))
+        c += weight * load(ring, (source, x + 2 * WIDTH))
+        d += weight * load(ring, (source, x + 3 * WIDTH))
+    store(line, place, a)
+    store(line, place + WIDTH, b)
+    store(line, place + 2 * WIDTH, c)
+    store(line, place + 3 * WIDTH, d)
 
 
 @inline

@@ -113,6 +113,17 @@ fill, fill8 = _filler(WIDTH), _filler(8)
 
 
 @intrinsic
+def load_halves(_: Any, array: Any, index: Any) -> Any:
+    """Two neighbouring numbers, each repeated over half of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pair = builder.load(_pointer(context, builder, signature.args, values, 2), align=4)
+        return shuffle(builder, pair, pair, [2 * lane // WIDTH for lane in range(WIDTH)])
+
+    return (Lanes(WIDTH)(array, index), emit) if _holds_lanes(array) else None
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = _pointer(context, builder, signature.args, values, lanes.width)
