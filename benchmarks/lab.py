@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import nbformat
 import psutil
@@ -87,6 +87,21 @@ def jupyterlab(folder):
     """Yields ``lab``, where ``lab(name)`` opens a notebook from ``lab.folder``."""
     from playwright.sync_api import sync_playwright
 
+    with server(folder) as fetch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium())
+
+        def open_notebook(name):
+            page = browser.new_page(viewport={"width": 1250, "height": 1000})
+            place = f"lab/workspaces/{name[:2]}/tree/{name}.ipynb?token=test&reset"
+            return Notebook(page, f"{fetch.address}/{place}")
+
+        open_notebook.folder = folder / "chapters"
+        yield open_notebook
+
+
+@contextmanager
+def server(folder, python=sys.executable):
+    """Runs ``vocat lab``, and yields a function that reads one of its pages."""
     settings = {
         "notebook-extension/tracker": '{"windowingMode": "none"}',  # Render cells off screen too.
         "apputils-extension/notification": '{"fetchNews": "false"}',
@@ -111,34 +126,28 @@ def jupyterlab(folder):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
     ]
-    server = psutil.Popen(
-        [sys.executable, "-m", "vocat", "lab", folder / "chapters", *options],
-        stderr=subprocess.DEVNULL,
-    )
-    try:
-        _wait_for(f"http://127.0.0.1:{port}/api")
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium())
-
-            def open_notebook(name):
-                page = browser.new_page(viewport={"width": 1250, "height": 1000})
-                return Notebook(
-                    page,
-                    f"http://127.0.0.1:{port}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token=test&reset",
-                )
-
-            open_notebook.folder = folder / "chapters"
-            yield open_notebook
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
-
-
-def _wait_for(address):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for _ in range(300):
+
+    def fetch(page):
+        with opener.open(f"{fetch.address}/{page}?token=test", timeout=60) as reply:
+            return reply.read()
+
+    fetch.address = f"http://127.0.0.1:{port}"
+    line = [python, "-m", "vocat", "lab", folder / "chapters", *options]
+    process = psutil.Popen(line, cwd=folder, stderr=subprocess.DEVNULL)
+    try:
+        _wait_for(fetch)
+        yield fetch
+    finally:
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
+def _wait_for(fetch):
+    for _ in range(600):
         try:
-            return opener.open(address, timeout=5).close()
+            return fetch("api")
         except OSError:
             time.sleep(0.2)
     raise TimeoutError("JupyterLab did not start")

@@ -123,7 +123,7 @@ chapter.show(axes, toy=True)
 #
 # We try the thesis's grid of $C$ and $\gamma$, fitting on the training split and scoring on
 # validation. The distances between pictures are the costly part, and one matrix of them serves the
-# whole grid.
+# whole grid. Past 5,000 training pictures, the searches here use a stratified draw of that many.
 
 # %%
 settings = [{"C": cost, "gamma": gamma} for cost in published.COSTS for gamma in published.GAMMAS]

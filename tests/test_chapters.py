@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import nbformat
 import numpy as np
@@ -93,6 +94,17 @@ def test_a_stopped_run_resumes_with_the_same_results(
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     name = "scores/dSIFT500_svm.csv"
     assert (tmp_path / "out" / name).read_bytes() == (report[0] / name).read_bytes()
+
+
+def test_two_runs_share_one_cache(report, command, tmp_path, empty_cache, session_cache):
+    shutil.copytree(session_cache / "datasets", empty_cache / "datasets")
+
+    def scores(name):
+        command("run", *ONE_SET, "--chapter", "3", "--out", tmp_path / name)
+        return (tmp_path / name / "scores/dSIFT500_svm.csv").read_bytes()
+
+    with ThreadPoolExecutor() as pool:
+        assert set(pool.map(scores, "ab")) == {(report[0] / "scores/dSIFT500_svm.csv").read_bytes()}
 
 
 def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders, command, tmp_path):

@@ -1,5 +1,6 @@
 """A Dask scheduler and two worker processes on loopback."""
 
+import os
 import threading
 import time
 from importlib.util import find_spec
@@ -57,3 +58,18 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cluster, de
     for ours, theirs in zip(expected, study(), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     assert not victim.is_running()
+
+
+def test_a_whole_run_on_a_cluster_writes_the_same_scores(cluster, class_folders, command, tmp_path):
+    def scores(name, *options):
+        short = ["--feature-set", "dSIFT500", "--chapter", "4", "-p", "n_iter", "20"]
+        own = os.environ | {"VOCAT_CACHE": str(tmp_path / f"{name}-cache")}
+        command(
+            "run", "--dataset", class_folders, *short, "--out", tmp_path / name, *options, env=own
+        )
+        return (tmp_path / name / "scores/dSIFT500_lda.csv").read_bytes()
+
+    local = scores("local")
+    assert cluster.scheduler.n_tasks == 0
+    assert scores("remote", "--scheduler", cluster.scheduler_address) == local
+    assert cluster.scheduler.n_tasks > 100

@@ -65,8 +65,9 @@ def parallel_stream(
     *,
     progress: str | None = None,
     remote: bool = False,
+    ahead: int = 4,
 ) -> Iterator[Result]:
-    """Yield ``function(item)`` in order, with only a few results waiting at any time.
+    """Yield ``function(item)`` in order, with at most ``ahead`` results waiting for each thread.
 
     ``remote`` marks work that is coarse enough for the cluster at ``VOCAT_SCHEDULER``, if there
     is one. A map inside another map runs on its caller's thread.
@@ -76,7 +77,7 @@ def parallel_stream(
     address = os.environ.get("VOCAT_SCHEDULER")
     results: Iterable[Result]
     if remote and address and not nested:
-        results = _on_cluster(function, items, address)
+        results = _on_cluster(function, items, address, ahead)
     elif nested or (threads > 1 and len(items) < 2):
         results = map(function, items)
     elif threads == 1:
@@ -84,7 +85,7 @@ def parallel_stream(
     else:
         pool = _pool(threads, os.getpid())
         results = _in_order(
-            lambda item: pool.submit(_work, function, item), items, 4 * threads, wait
+            lambda item: pool.submit(_work, function, item), items, ahead * threads, wait
         )
     with serial_libraries():
         yield from with_progress(results, progress, len(items)) if progress else results
@@ -96,8 +97,8 @@ def parallel_map(
     n_jobs: int | None = None,
     **options: Any,
 ) -> list[Result]:
-    """``parallel_stream``, gathered into a list."""
-    return list(parallel_stream(function, items, n_jobs, **options))
+    """``parallel_stream``, gathered into a list. One slow item then holds up no others."""
+    return list(parallel_stream(function, items, n_jobs, ahead=256, **options))
 
 
 def with_progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
@@ -134,12 +135,12 @@ def _in_order(
 
 
 def _on_cluster(
-    function: Callable[[Any], Any], items: Sequence[Any], address: str
+    function: Callable[[Any], Any], items: Sequence[Any], address: str, ahead: int
 ) -> Iterator[Any]:
     client = cluster_client(address)
     # A task, where scattered data would be lost with its worker: the function travels once.
     shared = client.submit(lambda: function, pure=False)
-    window = 4 * max(1, sum(client.nthreads().values()))
+    window = ahead * max(1, sum(client.nthreads().values()))
     return _in_order(
         lambda item: client.submit(_work, shared, item, pure=False), items, window, len
     )

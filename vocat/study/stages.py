@@ -63,7 +63,8 @@ def features(data: Dataset, name: str, seed: int = 0, **changes: Any) -> Feature
 def subset(data: Dataset, size: int, seed: int) -> NDArray[np.intp]:
     """The positions of a stratified draw of about ``size`` training images."""
     train = data.train
-    size = min(size, len(train))
+    if size >= len(train):
+        return np.arange(len(train))
     return np.flatnonzero(deal(train.labels, [size, len(train) - size], train.groups, seed) == 0)
 
 
