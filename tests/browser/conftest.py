@@ -9,8 +9,11 @@ expect.set_options(timeout=20_000)
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory, require):
     require(chromium(), "Chromium on the PATH, or in VOCAT_CHROMIUM")
-    with jupyterlab(tmp_path_factory.mktemp("lab")) as opener:
-        yield opener
+    with pytest.MonkeyPatch.context() as patch:
+        # ipywidgets sends changes in a set's order. This seed puts a value before its new range.
+        patch.setenv("PYTHONHASHSEED", "1")
+        with jupyterlab(tmp_path_factory.mktemp("lab")) as opener:
+            yield opener
 
 
 @pytest.fixture

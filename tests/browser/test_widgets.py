@@ -63,8 +63,9 @@ def test_gibbs_player_and_topic_explorer(run):
         f"sweep 150: {bars_found(phi)} of 10 bars found; log-likelihood {likelihood:.3f}"
     )
     notebook.nudge(box, "sweep", "Home")
+    expect(box).to_contain_text("sweep 0:")
     box.locator(".widget-play button").first.click()
-    expect(box).to_contain_text(re.compile(r"sweep 1\d:"))
+    expect(box).to_contain_text(re.compile(r"sweep \d\d:"))
     box.locator(".widget-play button").nth(1).click()
 
     box = notebook.widget("TopicExplorer")

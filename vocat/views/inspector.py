@@ -184,9 +184,14 @@ class ThresholdInspector(Explorer):
             # The browser snaps the value to a step, so the steps must be round numbers.
             step = 10.0 ** np.floor(np.log10((high - low) / 101))
             opening = next((values[column] for values in chosen.values()), (low + high) / 2)
-            with slider.hold_sync(), slider.hold_trait_notifications():
-                slider.min, slider.max = np.floor(low / step) * step, np.ceil(high / step) * step
-                slider.step, slider.value = step, round(np.clip(opening, low, high) / step) * step
+            with slider.hold_sync():
+                with slider.hold_trait_notifications():
+                    slider.min = np.floor(low / step) * step
+                    slider.max = np.ceil(high / step) * step
+                    slider.step = step
+                    slider.value = round(np.clip(opening, low, high) / step) * step
+                # In this order, or the browser would clamp the new value to the old range.
+                slider.send_state(["min", "max", "step", "value"])
         self._place, self._settling = (name, column), False
         self._move()
 
