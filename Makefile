@@ -12,7 +12,7 @@ test: $(READY)
 	$(BIN)/python -m pytest
 
 lab: $(READY)
-	$(BIN)/vocat lab
+	$(BIN)/vocat lab $(OPTIONS)
 
 lint: $(READY)
 	$(BIN)/python -m pip install --quiet -e ".[lint]"
