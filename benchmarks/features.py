@@ -14,10 +14,11 @@ from sklearn.mixture import GaussianMixture
 
 import vocat
 from benchmarks import peers, vlfeat
-from benchmarks.harness import ALL, on_all_cores, per_item, race, timed
+from benchmarks.harness import ALL, each, in_turn, on_all_cores, per_item, race
 from benchmarks.quality import mean_repeatability
 from vocat.features.fisher import improved_vector, principal_axes
 from vocat.features.mixture import fit_mixture
+from vocat.runtime.parallel import serial_libraries
 from vocat.study import stages
 
 
@@ -114,16 +115,14 @@ def word_counts(inputs):
     ):
         bag, paths = stages.features(inputs.voc, name).bag, data.test.paths[:300]
         count = peers.word_counter(bag, bag.codebook_["centres"])
-        bag.transform(paths[:2])
-        ours, counts = timed(partial(bag.transform, paths), 3)
-        theirs, their_counts = timed(partial(on_all_cores, count, paths))
+        sides = partial(bag.transform, paths), partial(on_all_cores, count, paths)
+        counts, their_counts = (side() for side in sides)
         same = np.minimum(counts, their_counts).sum() / counts.sum()
         yield race(
             f"JPEG to {name} counts, {where}",
             "VLFeat + faiss",
             ALL,
-            ours / len(paths),
-            theirs / len(paths),
+            *in_turn(*sides) / len(paths),
             f"{same:.1%} of counts agree",
             4,
         )
@@ -157,12 +156,6 @@ def fisher(inputs):
             ("scikit-image", skimage),
         ):
             cosine = min(ours(points) @ theirs(points) for points in images)
-            yield race(
-                work,
-                peer,
-                1,
-                per_item(ours, images),
-                per_item(theirs, images, 1),
-                f"least cosine {cosine:.5f}",
-                6,
-            )
+            with serial_libraries():
+                times = in_turn(*(partial(each, side, images) for side in (ours, theirs)))
+            yield race(work, peer, 1, *times / len(images), f"least cosine {cosine:.5f}", 6)

@@ -27,16 +27,21 @@ def timed(work, repeats=1):
     return float(np.median(taken)), result
 
 
+def in_turn(ours, theirs, rounds=7):
+    """Both sides' median seconds. They alternate, so that a busy spell of the machine hits both."""
+    return np.median([[timed(ours)[0], timed(theirs)[0]] for _ in range(rounds)], axis=0)
+
+
+def each(work, items):
+    for item in items:
+        work(item)
+
+
 def per_item(work, items, repeats=3):
     """Seconds for one item, on one thread, after a first call that is not counted."""
-
-    def each():
-        for item in items:
-            work(item)
-
     with serial_libraries():
         work(items[0])
-        return timed(each, repeats)[0] / len(items)
+        return timed(lambda: each(work, items), repeats)[0] / len(items)
 
 
 def on_all_cores(work, items):

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial.distance import cdist
@@ -38,7 +38,7 @@ def photos(demo):
     return demo.train.paths[:12]
 
 
-@given(st.integers(0, 900), st.integers(1, 70), st.integers(1, 20))
+@given(st.integers(0, 900), st.integers(1, 70), st.integers(1, 70))
 def test_nearest_words_are_nearest(n_points, n_words, length):
     rng = np.random.default_rng(n_points)
     points, centres = (rng.normal(size=(n, length)).astype("f4") for n in (n_points, n_words))
@@ -54,6 +54,23 @@ def test_words_closer_than_16_bits_can_tell_are_still_told_apart(rng, scale):
     centres[:, 7] *= 1e-4
     centres = centres.astype("f4")
     assert nearest_words(centres[::-1].copy(), centres).tolist() == list(range(100))[::-1]
+
+
+@given(st.integers(0, 2600), st.integers(1, 40), st.integers(1, 40), st.integers(1, 3))
+@example(2048, 9, 16, 1)  # Whole blocks, with nothing left over.
+def test_moments_are_the_posteriors_sums_in_each_cell(n_points, n_gaussians, length, n_cells):
+    rng = np.random.default_rng(n_points)
+    points, cells = rng.normal(size=(n_points, length)), rng.integers(n_cells, size=n_points)
+    priors, means = rng.dirichlet([3] * n_gaussians), rng.normal(size=(n_gaussians, length))
+    deviations = rng.uniform(0.7, 1.5, means.shape)
+    scores = np.log(priors) + norm.logpdf(points[:, None], means, deviations).sum(axis=2)
+    scores[scores < scores.max(axis=1, keepdims=True) - np.log(1e4)] = -np.inf
+    shares = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+    by_cell = (cells == np.arange(n_cells)[:, None])[:, None] * shares.T
+    mixture = Mixture(*(a.astype("f4") for a in (priors, means, deviations**2)))
+    mass, sums = mixture.moments(points, cells.astype(np.int32), n_cells)
+    np.testing.assert_allclose(mass, by_cell.sum(axis=2), 1e-4, 2e-4)
+    np.testing.assert_allclose(sums, by_cell @ np.hstack([points, points**2]), 1e-4, 2e-3)
 
 
 def test_moments_hold_when_some_gaussians_are_very_narrow(rng):

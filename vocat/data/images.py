@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -39,21 +40,25 @@ def read_image(
     Transparent areas are white. A 16-bit file with no value above 4,095 is taken as 12-bit data.
     ``grey`` gives what ``to_grey`` would make of the picture, more quickly.
     """
-    header = _read_header(path)
+    # One read serves the header and the picture: each call to the system lets other threads in.
+    with _opened(path, buffering=1 << 18) as file:
+        header = _read_header(file, path)
+        file.seek(0)
+        content = np.frombuffer(file.read(), np.uint8)
     flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     if header["transparent"]:
         flags = cv2.IMREAD_UNCHANGED
-    elif max_side and header["jpeg"]:  # JPEG decodes much faster at a fraction of its size.
-        for factor in (2, 4, 8):
-            if max(header["size"]) >= 2 * factor * max_side:
-                flags = getattr(cv2, f"IMREAD_REDUCED_COLOR_{factor}")
-    content = np.fromfile(path, np.uint8)
+    elif header["jpeg"]:
+        flags = cv2.IMREAD_COLOR_RGB
+        for factor in (2, 4, 8):  # JPEG decodes much faster at a fraction of its size.
+            if max_side and max(header["size"]) >= 2 * factor * max_side:
+                flags = cv2.IMREAD_COLOR_RGB | getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{factor}")
     pixels = cv2.imdecode(content, flags)
     if pixels is None or (header["jpeg"] and _ends_early(content, flags, pixels)):
         raise InputError(f"{path}: the file is truncated or damaged")
     if header["transparent"]:
         pixels = _upright(pixels, header["orientation"])
-    if pixels.ndim == 3:
+    if pixels.ndim == 3 and not header["jpeg"]:
         pixels = cv2.cvtColor(
             pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
         )
@@ -93,7 +98,8 @@ def check_grey(image: ArrayLike) -> Pixels:
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
-    header = _read_header(path)
+    with _opened(path) as file:
+        header = _read_header(file, path)
     width, height = header["size"]
     return (height, width) if header["orientation"] >= 5 else (width, height)
 
@@ -127,10 +133,21 @@ def find_files(folder: Path, suffixes: Iterable[str] = READABLE | OTHER_PICTURES
     return sorted((path for path in found if path.suffix.lower() in wanted), key=lambda p: p.parts)
 
 
-def _read_header(path: str | os.PathLike[str]) -> dict[str, Any]:
+@contextmanager
+def _opened(path: str | os.PathLike[str], buffering: int = -1) -> Iterator[IO[bytes]]:
+    try:
+        with open(path, "rb", buffering) as file:
+            yield file
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file") from None
+    except (OSError, SyntaxError) as error:
+        raise InputError(f"{path}: cannot be read ({error})") from None
+
+
+def _read_header(file: IO[bytes], path: str | os.PathLike[str]) -> dict[str, Any]:
     too_large = InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels; shrink it first")
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             jpeg = image.format in ("JPEG", "MPO")  # A phone's extra frames are previews.
@@ -152,12 +169,8 @@ def _read_header(path: str | os.PathLike[str]) -> dict[str, Any]:
             }
     except Image.DecompressionBombError:
         raise too_large from None
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file") from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{path}: not a readable JPEG, PNG, TIFF, WebP or BMP picture") from None
-    except (OSError, SyntaxError) as error:
-        raise InputError(f"{path}: cannot be read ({error})") from None
 
 
 def _ends_early(content: NDArray[np.uint8], flags: int, pixels: NDArray[Any]) -> bool:

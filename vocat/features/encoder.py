@@ -136,11 +136,11 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
             if down or across:
                 view = cv2.flip(view, -1 if down and across else across)
             described = self._describe(np.ascontiguousarray(view))
-            for points, _, _ in described:
+            for number, local in enumerate(described if swap or down or across else []):
+                points = local.points.copy()
                 for axis in np.flatnonzero([across, down]):
                     points[:, axis] = view.shape[1 - axis] - 1 - points[:, axis]
-                if swap:
-                    points[:, :2] = points[:, 1::-1].copy()
+                described[number] = local._replace(points=points[:, [1, 0, 2]] if swap else points)
             yield described
 
     def _sample(

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.features.shortlist import BLOCK, prepare, shortlist
+from vocat.features.shortlist import SPILL, WORD, append_marked, copy_row, prepare, shortlist
 from vocat.features.sift import Descriptors
 from vocat.runtime.errors import InputError
 from vocat.runtime.kernels import kernel
+from vocat.runtime.lanes import WIDTH, fill, load, total
 from vocat.runtime.parallel import serial_libraries
 
 
@@ -35,16 +36,21 @@ def nearest_words(descriptors: Descriptors, centres: Descriptors) -> NDArray[np.
         for value in range(centres.shape[1]):
             square += centres[word, value] ** 2
         offsets[word] = -square / 2
-    table, block = prepare(centres, offsets)
-    words, best = np.zeros(len(descriptors), np.int32), np.empty(BLOCK, np.float32)
-    for first in range(0, len(descriptors), BLOCK):
-        n_points = min(BLOCK, len(descriptors) - first)
+    table, block = prepare(centres, offsets, np.bool_(False), np.int64(WORD))
+    words, best = np.zeros(len(descriptors), np.int32), np.empty(WORD, np.float32)
+    listed = np.empty(WORD + SPILL, np.uint32)
+    for first in range(0, len(descriptors), WORD):
+        n_points = min(WORD, len(descriptors) - first)
         for i in range(n_points):
             best[i] = -np.inf
-            for value in range(descriptors.shape[1]):
-                block.points[i, value] = descriptors[np.uint64(first + i), value]
-        for entry in range(shortlist(table, block, n_points, np.float32(0))):
-            i = block.owners[entry]
-            if block.scores[entry] > best[i]:
-                best[i], words[first + i] = block.scores[entry], block.rows[entry]
+            copy_row(descriptors, first + i, 0, descriptors.shape[1], block.points, i, 0)
+        shortlist(table, block, n_points, np.float32(0))
+        for word in range(len(centres)):
+            for entry in range(append_marked(block.marks, word, listed, 0)):
+                i, terms = listed[entry], fill(0)
+                for start in range(0, table.rows.shape[1], WIDTH):
+                    terms += load(block.points, (i, start)) * load(table.rows, (word, start))
+                score = total(terms) + offsets[word]
+                if score > best[i]:
+                    best[i], words[first + i] = score, word
     return words

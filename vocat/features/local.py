@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from vocat.data.images import Pixels, to_grey
 from vocat.features import colour, learned
 from vocat.features.harris import harris_laplace
 from vocat.features.keypoints import MAGNIFICATION, sift_at
-from vocat.features.sift import Descriptors, Points, centres, describe, grid_corners
+from vocat.features.sift import Corners, Descriptors, Points, centres, describe, grid_corners
 from vocat.features.smoothing import smooth
 from vocat.runtime.errors import InputError, check_choice, check_whole
 
@@ -56,31 +57,26 @@ class Describer:
     def length(self) -> int:
         return LENGTHS[self.descriptor]
 
-    def __call__(self, image: Pixels, thin: Thinning = lambda rows, *_: rows) -> Local:
+    def __call__(self, image: Pixels, thin: Thinning | None = None) -> Local:
         """``thin(rows, scale, n_scales)`` may drop some of one scale's candidate points."""
         if self.descriptor == "dinov2":
-            points, descriptors, _ = learned.tokens(image)
-            rows = thin(np.arange(len(points)), 0, 1)
-            points, descriptors = points[rows], descriptors[rows]
-        elif self.detector == "dense":
-            points, descriptors = self._on_grid(image, thin)
-        else:
-            points = thin(harris_laplace(to_grey(image)), 0, 1)
-            planes = colour.channels(image, self.descriptor)
-            descriptors = _join([sift_at(plane, points, root=self.root) for plane in planes], 1)
-            points = points * np.array([1, 1, MAGNIFICATION], np.float32)
-        return located(points, descriptors, image)
+            local = located(*learned.tokens(image)[:2], image)
+            return local.take(thin(np.arange(len(local.points)), 0, 1)) if thin else local
+        if self.detector == "dense":
+            layout = (image.shape[:2], self.step, self.bin_sizes)
+            grids, points, places = _grids(*layout, thin) if thin else _whole_grids(*layout)
+            return Local(points, places, self._on_grids(image, grids))
+        points = harris_laplace(to_grey(image))
+        points = thin(points, 0, 1) if thin else points
+        planes = colour.channels(image, self.descriptor)
+        descriptors = _join([sift_at(plane, points, root=self.root) for plane in planes], 1)
+        return located(points * np.array([1, 1, MAGNIFICATION], np.float32), descriptors, image)
 
-    def _on_grid(self, image: Pixels, thin: Thinning) -> tuple[Points, Descriptors]:
-        grids = [
-            thin(grid_corners(image.shape, self.step, size), scale, len(self.bin_sizes))
-            for scale, size in enumerate(self.bin_sizes)
-        ]
-        points = _join([centres(corners, size) for corners, size in zip(grids, self.bin_sizes)], 0)
+    def _on_grids(self, image: Pixels, grids: list[Corners]) -> Descriptors:
         if self.descriptor == "colour":
             parts = [colour.colour_statistics(image, *pair) for pair in zip(grids, self.bin_sizes)]
-            return points, _join(parts, 0)
-        descriptors, start = np.empty((len(points), self.length), np.float32), 0
+            return _join(parts, 0)
+        descriptors, start = np.empty((sum(map(len, grids)), self.length), np.float32), 0
         planes = colour.channels(image, self.descriptor)
         for corners, size in zip(grids, self.bin_sizes):
             for number, plane in enumerate(planes if len(corners) else []):
@@ -89,13 +85,31 @@ class Describer:
                     min_contrast=self.min_contrast, into=(descriptors[start:], 128 * number),
                 )  # fmt: skip
             start += len(corners)
-        return points, descriptors
+        return descriptors
 
 
 def located(points: Points, descriptors: Descriptors, image: Pixels) -> Local:
-    places = np.empty((len(points), 2), np.float32)
-    places[:, 0], places[:, 1] = points[:, 0] / image.shape[1], points[:, 1] / image.shape[0]
-    return Local(points, places, descriptors)
+    return Local(points, _places(points, image.shape), descriptors)
+
+
+def _places(points: Points, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    return np.divide(points[:, :2], [shape[1], shape[0]], dtype=np.float32)
+
+
+def _grids(
+    shape: tuple[int, ...], step: int, sizes: tuple[int, ...], thin: Thinning | None = None
+) -> tuple[list[Corners], Points, NDArray[np.float32]]:
+    """Each scale's corners, and the points and places of them all."""
+    grids = [grid_corners(shape, step, size) for size in sizes]
+    if thin:
+        grids = [thin(corners, scale, len(sizes)) for scale, corners in enumerate(grids)]
+    points = _join([centres(corners, size) for corners, size in zip(grids, sizes)], 0)
+    places = _places(points, shape)
+    points.flags.writeable = places.flags.writeable = False  # Images of one shape share them.
+    return grids, points, places
+
+
+_whole_grids = lru_cache(8)(_grids)
 
 
 def _join(parts: list[NDArray[np.float32]], axis: int) -> NDArray[np.float32]:

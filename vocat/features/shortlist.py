@@ -1,23 +1,25 @@
-"""For each point, the few rows of a table that score best, by ``point @ row + offset``.
+"""For each point, the few rows of a table that may score best, by ``point @ row + offset``.
 
-Both a nearest word and a likely Gaussian are such rows. Every score is first found roughly, in
-16-bit integers, with a bound on its error. Only the rows that the bound cannot rule out are scored
-again in float32, so the answer is that of a full matrix product, in about half its time.
+Both a nearest word and a likely Gaussian are such rows. Every score is found roughly, in 16-bit
+integers, with a bound on its error. The caller scores in float32 only the rows that the bound
+cannot rule out, and so gets the answer of a full matrix product in about half its time.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vocat.runtime import lanes
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, aligned_zeros, fill, load, store
-from vocat.runtime.products import TILE_COLUMNS, TILE_ROWS, multiply_tile
+from vocat.runtime.lanes import WIDTH, aligned_zeros, fill, load, maximum, store
+from vocat.runtime.products import TILE_COLUMNS, TILE_ROWS, multiply_tile, pack, transpose
 
 Values = NDArray[np.float32]
-BLOCK = 4 * TILE_ROWS  # Points in one call. Their scores stay in cache.
+Indices = NDArray[np.uint32]
+WORD = 2 * TILE_COLUMNS  # Points whose marks share one integer.
+SPILL = 4  # Places past the end of a list that ``append_marked`` may overwrite.
 _NORM = np.float32(32000)  # Of each rounded vector, so that a dot product fits 32 bits.
 _NEVER = np.float32(-1e30)
 _TINY = np.float32(1e-18)
@@ -26,123 +28,156 @@ _TINY = np.float32(1e-18)
 class Table(NamedTuple):
     """The rows, padded with some that never score, and their rounded form.
 
-    Before rounding, rows are divided by ``stretch`` and points are multiplied by it.
+    A ``quadratic`` row has a second half, which weighs the squares of a point's values. Before
+    rounding, rows are divided by ``stretch`` and points are multiplied by it.
     """
 
     rows: Values
     offsets: Values
+    quadratic: bool
     stretch: Values
-    tiles: Values
+    pairs: Values
     units: Values
 
 
 class Block(NamedTuple):
     """One thread's room to work. The caller fills ``points``, and ``shortlist`` the rest.
 
-    Each entry of the result is a point in ``owners``, one of its ``rows``, and their score.
+    ``marks`` has a bit for each row of the table and each point.
     """
 
     points: Values
+    marks: NDArray[np.uint32]
     pairs: Values
     units: Values
+    tile: Values
     rough: Values
-    owners: NDArray[np.uint32]
-    rows: NDArray[np.uint32]
-    scores: Values
 
 
 @kernel
-def prepare(rows: Values, offsets: Values) -> tuple[Table, Block]:
-    n_tiles, width = -(-len(rows) // TILE_COLUMNS), -(-rows.shape[1] // WIDTH) * WIDTH
-    n_rows = n_tiles * TILE_COLUMNS
+def prepare(rows: Values, offsets: Values, quadratic: bool, n_points: int) -> tuple[Table, Block]:
+    """A table, and a block for ``n_points``. ``shortlist`` takes as many as fill whole words."""
+    n_rows = -(-len(rows) // TILE_ROWS) * TILE_ROWS
+    half = -(-rows.shape[1] // (2 * WIDTH)) * WIDTH
     table = Table(
-        rows=aligned_zeros(n_rows, width),
+        rows=aligned_zeros(n_rows, 2 * half),
         offsets=np.empty(n_rows, np.float32),
-        stretch=np.empty(width, np.float32),
-        tiles=aligned_zeros(n_tiles, width // 2 * TILE_COLUMNS),
+        quadratic=quadratic,
+        stretch=np.empty(2 * half, np.float32),
+        pairs=aligned_zeros(n_rows, half),
         units=np.empty(n_rows, np.float32),
     )
     block = Block(
-        points=aligned_zeros(BLOCK, width),
-        pairs=aligned_zeros(BLOCK, width // 2),
-        units=np.empty(BLOCK, np.float32),
-        rough=aligned_zeros(BLOCK, n_rows),
-        owners=np.empty(BLOCK * n_rows, np.uint32),
-        rows=np.empty(BLOCK * n_rows, np.uint32),
-        scores=np.empty(BLOCK * n_rows, np.float32),
+        points=aligned_zeros(n_points, half if quadratic else 2 * half),
+        marks=np.empty((n_rows, 2 * (n_points // WORD)), np.uint32),
+        pairs=aligned_zeros(TILE_COLUMNS, half),
+        units=np.empty(TILE_COLUMNS, np.float32),
+        tile=aligned_zeros(half, TILE_COLUMNS),
+        rough=aligned_zeros(n_rows, TILE_COLUMNS),
     )
+    length = rows.shape[1] // 2 if quadratic else rows.shape[1]
+    for row in range(n_rows):
+        table.offsets[row] = offsets[row] if row < len(rows) else _NEVER
     for row in range(len(rows)):
-        for value in range(rows.shape[1]):
-            table.rows[row, value] = rows[row, value]
+        copy_row(rows, row, 0, length, table.rows, row, 0)
+        copy_row(rows, row, length, rows.shape[1] - length, table.rows, row, half)
     # Columns of like size waste no bits, which keeps the bound tight.
-    shrink = np.empty(width, np.float32)
-    for start in range(0, width, WIDTH):
+    shrink = np.empty(2 * half, np.float32)
+    for start in range(0, 2 * half, WIDTH):
         sizes = fill(_TINY)
         for row in range(n_rows):
             values = load(table.rows, (row, start))
-            sizes += lanes.maximum(values, 0 - values)
+            sizes += maximum(values, 0 - values)
         store(table.stretch, start, sizes)
         store(shrink, start, 1 / sizes)
-    for row in range(n_rows):
-        table.offsets[row] = offsets[row] if row < len(rows) else _NEVER
-        table.units[row] = _round(table.rows, row, shrink, block.pairs, 0)
-        for pair in range(width // 2):
-            place = np.uint64(pair * TILE_COLUMNS + row % TILE_COLUMNS)
-            table.tiles[np.uint64(row // TILE_COLUMNS), place] = block.pairs[0, pair]
+    _round(table.rows, 0, shrink, table.pairs, table.units)
     return table, block
 
 
 @inline
-def _round(vectors: Values, row: int, scales: Values, pairs: Values, into: int) -> np.float32:
-    """Write one vector times ``scales`` as whole numbers, and return their unit."""
-    squares = fill(0)
-    for start in range(0, len(scales), WIDTH):
-        values = load(vectors, (row, start)) * load(scales, start)
-        squares += values * values
-    unit = (math.sqrt(lanes.total(squares)) + _TINY) / _NORM
-    for start in range(0, len(scales), WIDTH):
-        values = load(vectors, (row, start)) * load(scales, start)
-        lanes.store_pairs(pairs, (into, start >> 1), values * (np.float32(1) / unit))
-    return unit
+def copy_row(
+    source: Values, row: int, start: int, length: int, target: Values, into: int, place: int
+) -> None:
+    whole = length - length % WIDTH
+    for value in range(0, whole, WIDTH):
+        store(target, (into, place + value), load(source, (row, start + value)))
+    for value in range(whole, length):
+        target[into, place + value] = source[row, start + value]
+
+
+@inline
+def _halves(vectors: Values, row: int, start: int, scales: Values) -> tuple[Any, Any]:
+    """A stretch of each half of a scaled vector. One that has no second half gives its squares."""
+    half, first = len(scales) >> 1, load(vectors, (row, start))
+    second = first * first if vectors.shape[1] == half else load(vectors, (row, half + start))
+    return first * load(scales, start), second * load(scales, half + start)
 
 
 @kernel
-def shortlist(table: Table, block: Block, n_points: int, margin: np.float32) -> np.int64:
-    """List every row within ``margin`` of a point's best, and perhaps a few more, in order.
+def _round(vectors: Values, first: int, scales: Values, pairs: Values, units: Values) -> None:
+    """Write the vectors from ``first`` on, times ``scales``, as whole numbers of their units."""
+    for i in range(len(pairs)):
+        squares = fill(0)
+        for start in range(0, pairs.shape[1], WIDTH):
+            a, b = _halves(vectors, first + i, start, scales)
+            squares += a * a + b * b
+        units[i] = (math.sqrt(lanes.total(squares)) + _TINY) / _NORM
+    for i in range(len(pairs)):
+        scale = np.float32(1) / units[i]
+        for start in range(0, pairs.shape[1], WIDTH):
+            a, b = _halves(vectors, first + i, start, scales)
+            store(pairs, (i, start), pack(a * scale, b * scale))
 
-    Returns the number of entries.
-    """
-    points, pairs, units, rough, owners, rows, scores = block
-    n_rows, width = table.rows.shape
-    for i in range(n_points):
-        units[i] = _round(points, i, table.stretch, pairs, i)
-    for tile in range(len(table.tiles)):
-        for i in range(0, n_points, TILE_ROWS):
-            multiply_tile(pairs, table.tiles, i, tile, rough)
+
+@kernel
+def shortlist(table: Table, block: Block, n_points: int, margin: np.float32) -> None:
+    """Mark every row within ``margin`` of a point's best, and perhaps a few more."""
+    points, marks, pairs, units, tile, rough = block
     # Each value was rounded by at most a half, and Cauchy-Schwarz bounds what that adds up to.
-    slack = np.float32(1.01 * math.sqrt(width)) * _NORM
-    for i in range(n_points):
-        assured = fill(_NEVER)
-        for start in range(0, n_rows, WIDTH):
-            unit = units[i] * load(table.units, start)
-            score = load(rough, (i, start)) * unit + load(table.offsets, start)
-            store(rough, (i, start), score + slack * unit)
-            assured = lanes.maximum(assured, score - slack * unit)
-        scores[i] = lanes.largest(assured)
-    found = np.uint64(0)
-    for i in range(n_points):
-        for first in range(0, n_rows, 64):
-            bits = np.uint64(0)
-            for start in range(first, min(first + 64, n_rows), WIDTH):
-                gaps = scores[i] - load(rough, (i, start))
-                bits |= lanes.bits_below(gaps, margin + _TINY) << np.uint64(start - first)
-            while bits:
-                owners[found], rows[found] = i, first + lanes.lowest_bit(bits)
+    slack = np.float32(1.01 * math.sqrt(len(table.stretch))) * _NORM
+    marks.fill(0)
+    for first in range(0, n_points, TILE_COLUMNS):
+        _round(points, first, table.stretch, pairs, units)
+        for i in range(0, TILE_COLUMNS, WIDTH):
+            for start in range(0, len(tile), WIDTH):
+                transpose(pairs, i, start, tile)
+        for row in range(0, len(rough), TILE_ROWS):
+            multiply_tile(table.pairs, tile, row, rough)
+        left = right = fill(_NEVER)  # The least that each point's best score can be.
+        for row in range(len(rough)):
+            unit, offset = table.units[row], table.offsets[row]
+            left = maximum(left, _bound(rough, row, 0, slack, units, unit, offset))
+            right = maximum(right, _bound(rough, row, WIDTH, slack, units, unit, offset))
+        left, right = left - margin, right - margin
+        real = np.uint64((1 << min(n_points - first, TILE_COLUMNS)) - 1)
+        for row in range(len(rough)):
+            bits = lanes.bits_below(left - load(rough, (row, 0)), _TINY)
+            bits |= lanes.bits_below(right - load(rough, (row, WIDTH)), _TINY) << np.uint64(WIDTH)
+            marks[row, np.uint64(first // TILE_COLUMNS)] = bits & real
+
+
+@inline
+def _bound(
+    rough: Values, row: int, start: int, slack: float, units: Values, unit: float, offset: float
+) -> Any:
+    """Turn products into the most that their scores can be, and return the least."""
+    products, scales = load(rough, (row, start)), load(units, start) * unit
+    store(rough, (row, start), (products + slack) * scales + offset)
+    return (products - slack) * scales + offset
+
+
+@inline
+def append_marked(marks: NDArray[np.uint32], row: int, listed: Indices, end: int) -> int:
+    """Write a row's marked points to ``listed`` from ``end`` on, and return the new end."""
+    for word in range(marks.shape[1] >> 1):
+        low, high = np.uint64(marks[row, 2 * word]), np.uint64(marks[row, 2 * word + 1])
+        bits = low | high << np.uint64(TILE_COLUMNS)
+        place, end = end, end + int(np.int64(lanes.count_bits(bits)))
+        while True:  # A few at a time, wanted or not, so that the branch is easy to predict.
+            for step in range(SPILL):
+                listed[np.uint64(place + step)] = word * WORD + lanes.lowest_bit(bits)
                 bits &= bits - np.uint64(1)
-                found += np.uint64(1)
-    for entry in range(found):
-        owner, row, terms = owners[entry], rows[entry], fill(0)
-        for start in range(0, width, WIDTH):
-            terms += load(points, (owner, start)) * load(table.rows, (row, start))
-        scores[entry] = lanes.total(terms) + table.offsets[row]
-    return np.int64(found)
+            place += SPILL
+            if not bits:
+                break
+    return end

@@ -274,17 +274,20 @@ def _gather(
     column: int,
 ) -> None:
     """Join each descriptor's cells; scale to unit length, clip, and scale again."""
+    scales = np.empty(len(slots), np.float32)
     for i in range(len(slots)):
         mass = squares = fill8(0)
         for cell in range(16):
             values = load8(cells, (slots[i, cell], 0)) * load8(weights, 8 * cell)
             mass += values
             squares += values * values
-        scale = np.float32(total(mass) >= floor) / (math.sqrt(total(squares)) + _EPSILON)
+        scales[i] = np.float32(total(mass) >= floor) / (math.sqrt(total(squares)) + _EPSILON)
+    # Each pass is a loop of its own, so that the processor overlaps one descriptor with the next.
+    for i in range(len(slots)):
         mass = squares = fill8(0)
         for cell in range(16):
             values = load8(cells, (slots[i, cell], 0)) * load8(weights, 8 * cell)
-            values = minimum(values * scale, CLIP)
+            values = minimum(values * scales[i], CLIP)
             mass += values
             squares += values * values
             store(descriptors, (i, column + 8 * cell), values)

@@ -33,6 +33,9 @@ def _smooth(grey: Pixels, weights: NDArray[np.float32]) -> Pixels:
     line = np.zeros(span + 2 * radius, np.float32)
     ring = aligned_zeros(1, (2 * radius + 1) * span)[0]  # The latest rows, smoothed along x.
     before, after = np.empty(radius + 1, np.int64), np.empty(radius + 1, np.int64)
+    starts = np.empty(height, np.int64)  # Of each row, in the ring.
+    for y in range(height):
+        starts[y] = y % (2 * radius + 1) * span
     for y in range(height + radius):
         if y < height:
             for x in range(width):
@@ -40,12 +43,12 @@ def _smooth(grey: Pixels, weights: NDArray[np.float32]) -> Pixels:
             for tap in range(radius + 1):
                 line[tap], line[radius + width - 1 + tap] = grey[y, 0], grey[y, width - 1]
                 before[tap], after[tap] = radius - tap, radius + tap
-            _filter(line, before, after, weights, ring, y % (2 * radius + 1) * span, span)
+            _filter(line, before, after, weights, ring, starts[y], span)
         if y >= radius:
             row = y - radius
             for tap in range(radius + 1):
-                before[tap] = max(row - tap, 0) % (2 * radius + 1) * span
-                after[tap] = min(row + tap, height - 1) % (2 * radius + 1) * span
+                before[tap] = starts[max(row - tap, 0)]
+                after[tap] = starts[min(row + tap, height - 1)]
             _filter(ring, before, after, weights, line, 0, span)
             for x in range(width):
                 smoothed[np.uint64(row), np.uint64(x)] = line[np.uint64(x)]

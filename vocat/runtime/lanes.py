@@ -133,22 +133,6 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def store_pairs(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Round to 16-bit integers, and pack two into the bits of each float of the array."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _pointer(context, builder, signature.args, values, lanes.width, ir.IntType(16))
-        # At this size a float has no fraction, and its low bits are the number that was added.
-        large = builder.fadd(values[2], values[2].type([1.5 * 2**23] * lanes.width))
-        bits = builder.bitcast(large, ir.VectorType(_INT, lanes.width))
-        builder.store(
-            builder.trunc(bits, ir.VectorType(ir.IntType(16), lanes.width)), target, align=2
-        )
-
-    return (types.none(array, index, lanes), emit) if _holds_lanes(array) else None
-
-
-@intrinsic
 def add_counts(_: Any, counts: Any, index: Any, lanes: Any) -> Any:
     """Add lanes of whole numbers to an int32 array, and return its new values as floats."""
 

@@ -22,42 +22,75 @@ _MATRIX = types.float32[:, ::1]
 
 
 @intrinsic
-def multiply_tile(_: Any, left: Any, tiles: Any, first: Any, tile: Any, products: Any) -> Any:
-    """Write ``left[first : first + TILE_ROWS]`` times one tile to its place in ``products``.
+def pack(_: Any, first: Any, second: Any) -> Any:
+    """Round both to 16-bit integers, and put one of each in the bits of each float."""
 
-    Both hold neighbours along the dot product as ``store_pairs`` packs them. A row of ``tiles`` is
-    a flattened (pairs, TILE_COLUMNS) matrix. The caller keeps the sums within 32 bits.
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # At this size a float has no fraction, and its low bits are the number that was added.
+        large = (builder.fadd(x, _FLOATS([1.5 * 2**23] * WIDTH)) for x in values)
+        low, high = (builder.bitcast(x, _SUMS) for x in large)
+        low = builder.and_(low, _SUMS([0xFFFF] * WIDTH))
+        return builder.bitcast(builder.or_(low, builder.shl(high, _SUMS([16] * WIDTH))), _FLOATS)
+
+    return first(first, second), emit
+
+
+@intrinsic
+def transpose(_: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
+    """Copy the square of ``WIDTH`` at (row, column) to its place in the transposed ``target``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def line(array: Any, first: Any, step: int, start: Any) -> Any:
+            index = builder.add(first, first.type(step)), start
+            return pointer_to(context, builder, _MATRIX, array, index, _SUMS)
+
+        source, row, column, target = values
+        lines = [builder.load(line(source, row, i, column), align=4) for i in range(WIDTH)]
+        riffle = [lane // 2 + lane % 2 * WIDTH for lane in range(2 * WIDTH)]
+        # A riffle of the two halves turns each item's index by one bit. Four swap row and column.
+        for _ in range(WIDTH.bit_length() - 1):
+            lines = [
+                shuffle(builder, upper, lower, order)
+                for upper, lower in zip(lines, lines[WIDTH // 2 :])
+                for order in (riffle[:WIDTH], riffle[WIDTH:])
+            ]
+        for i, turned in enumerate(lines):
+            builder.store(turned, line(target, column, i, row), align=4)
+
+    return types.none(_MATRIX, types.intp, types.intp, _MATRIX), emit
+
+
+@intrinsic
+def multiply_tile(_: Any, left: Any, tile: Any, first: Any, products: Any) -> Any:
+    """Write ``left[first : first + TILE_ROWS] @ tile`` to the same rows of ``products``.
+
+    Both hold pairs from ``pack``, and ``tile`` is TILE_COLUMNS wide. The caller keeps the sums
+    within 32 bits.
     """
-    return types.none(_MATRIX, _MATRIX, types.intp, types.intp, _MATRIX), _emit
+    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX), _multiply
 
 
-def _emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-    def address(array: int, kind: Any, *index: Any) -> Any:
-        return pointer_to(context, builder, signature.args[array], values[array], index, kind)
+def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def address(array: Any, kind: Any, *index: Any) -> Any:
+        return pointer_to(context, builder, _MATRIX, array, index, kind)
 
-    def column(block: Any, start: Any) -> Any:
-        return builder.add(builder.mul(block, number(TILE_COLUMNS)), start)
-
-    left, tiles, products = 0, 1, 4
-    first, tile, number = values[2], values[3], values[2].type
-    shape = context.make_array(signature.args[left])(context, builder, values[left]).shape
+    left, tile, first, products = values
+    shape = context.make_array(_MATRIX)(context, builder, left).shape
     # As many rows at once as leave all their sums in registers.
     at_once = TILE_ROWS if "+avx512bw" in context.codegen().magic_tuple()[2] else 2
     for group in range(0, TILE_ROWS, at_once):
-        rows = [builder.add(first, number(group + row)) for row in range(at_once)]
-        places = list(product(rows, map(number, range(0, TILE_COLUMNS, WIDTH))))
+        rows = [builder.add(first, first.type(group + row)) for row in range(at_once)]
+        places = list(product(rows, map(first.type, range(0, TILE_COLUMNS, WIDTH))))
         sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in places]
         with cgutils.for_range(builder, builder.extract_value(shape, 1)) as loop:
             for (row, start), total in zip(places, sums):
                 pair = builder.load(address(left, _SUMS.element, row, loop.index))
-                others = builder.load(
-                    address(tiles, _SUMS, tile, column(loop.index, start)), align=4
-                )
+                others = builder.load(address(tile, _SUMS, loop.index, start), align=4)
                 dots = _pair_dots(builder, repeated(builder, pair, WIDTH), others)
                 builder.store(builder.add(builder.load(total), dots), total)
         for (row, start), total in zip(places, sums):
             floats = builder.sitofp(builder.load(total), _FLOATS)
-            builder.store(floats, address(products, _FLOATS, row, column(tile, start)), align=4)
+            builder.store(floats, address(products, _FLOATS, row, start), align=4)
 
 
 def _pair_dots(builder: Any, first: Any, second: Any) -> Any:
