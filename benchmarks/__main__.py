@@ -25,7 +25,10 @@ TABLES = {
     "inspector": ["inspector.inspector"],
     "recipes": ["commands.recipes"],
     "approximations": ["scale.approximations"],
-    "scale": ["scale.scale_study", "scale.scale_recipes"],
+    "scale": [
+        "scale.scale_study", "scale.scale_scenes", "scale.scale_open_questions",
+        "scale.scale_stronger_features", "scale.scale_recipes",
+    ],
 }  # fmt: skip
 BENCHMARKS = {name.split(".")[1]: name.split(".")[0] for names in TABLES.values() for name in names}
 

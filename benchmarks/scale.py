@@ -35,6 +35,18 @@ def scale_study(inputs):
     return _at_both_sizes(inputs, commands)
 
 
+def scale_scenes(inputs):
+    return _one_chapter(inputs, "`run`, chapter 6: scenes", 6, "-p", "n_runs", 3)
+
+
+def scale_open_questions(inputs):
+    return _one_chapter(inputs, "`run`, chapter 7: open questions", 7, "-p", "n_seeds", 1)
+
+
+def scale_stronger_features(inputs):
+    return _one_chapter(inputs, "`run`, chapter 8: stronger features", 8, "-p", "use_learned", "no")
+
+
 def scale_recipes(inputs):
     def commands(data, folder):
         fast = folder / "fast.vocat"
@@ -48,18 +60,22 @@ def scale_recipes(inputs):
     return _at_both_sizes(inputs, commands)
 
 
+def _one_chapter(inputs, name, *words):
+    def commands(data, folder):
+        return {name: ["run", "--dataset", data, "--out", folder / "report", "--chapter", *words]}
+
+    return _at_both_sizes(inputs, commands)
+
+
 def _at_both_sizes(inputs, commands):
     """Each size has one cache, so a command reuses the stages of those before it."""
     with tempfile.TemporaryDirectory() as scratch:
-        folders = {times: Path(scratch, str(times)) for times in (1, 10)}
-        lines = [
-            commands(_altered_copies(inputs.folder / "VOC2008", folder / "data", times), folder)
-            for times, folder in folders.items()
-        ]
+        voc, folders = inputs.folder / "VOC2008", [Path(scratch, size) for size in ("1", "10")]
+        lines = list(map(commands, [voc, _altered_copies(voc, Path(scratch, "data"), 10)], folders))
         for name in lines[0]:
             small, large = (
                 run_vocat(*own[name], VOCAT_CACHE=str(folder / "cache"))
-                for own, folder in zip(lines, folders.values())
+                for own, folder in zip(lines, folders)
             )
             yield {
                 "what": name,

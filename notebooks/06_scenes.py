@@ -27,6 +27,7 @@
 # %% tags=["parameters"]
 dataset = "demo"
 n_runs = None  # None gives the paper's 10, or 3 on the drawn scenes.
+max_images = 6000  # Every run counts the words of them all. Past this, large classes are thinned.
 more_classes = ""  # A second data set for the last experiment, such as "voc2008".
 seed = 0
 
@@ -48,7 +49,7 @@ from vocat.views import pictures, plots
 from vocat.views.theme import panels, title
 
 check_parameters(globals())
-data = scenes.open_scenes(dataset, seed)
+data = scenes.open_scenes(dataset, seed, max_images)
 chapter = Chapter(data, prefix="scenes")
 pool, n_classes = data.everything, len(data.classes)
 n_runs = n_runs or (3 if data.synthetic else 10)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -95,3 +97,15 @@ def test_held_out_scores_do_not_leak_through_a_group(rng):
         for groups in (None, np.arange(200) // 2)
     )
     assert careful < 0.7 < 0.95 < leaky
+
+
+def test_some_columns_of_long_vectors_are_read_where_they_lie(rng):
+    vectors, y = rng.normal(size=(300, 120_000)).astype("f4"), np.arange(300) % 3
+    part = vectors[:, :100_000]
+    expected = vocat.PresenceClassifier().fit(part.copy(), y).predict_proba(part.copy())
+    tracemalloc.start()
+    found = vocat.PresenceClassifier(n_jobs=1).fit(part, y).predict_proba(part)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, expected)
+    assert peak < part.nbytes / 2

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,3 +42,23 @@ def test_monte_carlo_draws_are_balanced_and_share_no_group(scenes):
     assert (pool.labels[draw.train].sum(axis=0) == 10).all()
     groups = [set(pool.groups[rows]) for rows in draw]
     assert len(set.union(*groups)) == sum(map(len, groups))
+
+
+@pytest.mark.parametrize(
+    ("max_images", "sizes"),
+    [(95, [15, 30, 50]), (76, [15, 30, 31]), (60, [15, 22, 22]), (5, [12] * 3)],
+)
+def test_a_large_pool_of_scenes_loses_images_from_its_largest_classes(
+    scenes, monkeypatch, max_images, sizes
+):
+    pool = scenes.everything
+    rows = [np.flatnonzero(column)[:n] for column, n in zip(pool.labels.T, (15, 30, 50))]
+    few = pool.take(np.concatenate(rows))
+    data = replace(
+        scenes, train=few.take(range(70)), val=few.take([]), test=few.take(range(70, 95))
+    )
+    monkeypatch.setattr(protocol.stages, "open_dataset", lambda *_: data)
+    kept = protocol.open_scenes("demo", max_images=max_images)
+    assert kept.everything.labels.sum(axis=0).tolist() == sizes
+    assert set(kept.test.ids) <= set(data.test.ids)
+    assert any(f"{95 - sum(sizes)} images" in note for note in kept.notes) == (max_images < 95)

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment, minimize
 from scipy.special import softmax
@@ -8,6 +10,7 @@ import vocat
 from vocat.data.bars import bar_topics, bars_found, draw_bars
 from vocat.models import em
 from vocat.models.base import emit, normalised
+from vocat.models.gaussian import even_sample
 from vocat.models.topics import discretise
 
 PSI = 0.9 * np.eye(3)[np.arange(10) % 3] + 0.1 / 3
@@ -194,3 +197,10 @@ def test_emission_and_tables():
     assert model.phi_table().shape == (10, 25) and model.theta_table(counts[:2], ["a", "b"]).loc[
         "b"
     ].sum() == pytest.approx(1)
+
+
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=9), st.integers(1, 50))
+def test_an_even_sample_is_every_nth_descriptor(sizes, most):
+    pooled = np.arange(sum(sizes))[:, None]
+    sample = even_sample(np.split(pooled, np.cumsum(sizes)[:-1]), most)
+    assert sample.tolist() == pooled[:: 1 + len(pooled) // most].tolist()

@@ -28,8 +28,6 @@ class Pyramid:
         self.shares = self.regions.mean(axis=1) / len(grids)
 
     def cells(self, places: NDArray[np.float32]) -> NDArray[np.int32]:
-        if self.n_cells == 1:
-            return np.zeros(len(places), np.int32)
         x = (places[:, 0] * self.columns).astype(np.int32).clip(0, self.columns - 1)
         y = (places[:, 1] * self.rows).astype(np.int32).clip(0, self.rows - 1)
         return y * np.int32(self.columns) + x

@@ -35,8 +35,8 @@ class Model(BaseEstimator, Storable):
         if not fitting:
             check_is_fitted(self)
         return validate_data(
-            self, X, reset=fitting, accept_sparse="csr", dtype=dtype, order="C",
-            ensure_non_negative=not self._signed, **options,
+            self, X, reset=fitting, accept_sparse="csr", dtype=dtype,
+            ensure_non_negative=not self._signed, **{"order": "C"} | options,
         )  # fmt: skip
 
     def __sklearn_tags__(self) -> Any:

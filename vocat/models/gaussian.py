@@ -53,10 +53,9 @@ class GaussianGMLDA(CaptionModel):
         indicator = self._learn_labels(y, len(images))
         self.n_features_in_ = images[0].shape[1]
         self.alpha_ = float(self.alpha or 50 / self.n_topics)
-        pooled = np.vstack(images)
         theta = np.full((len(images), self.n_topics), 1 / self.n_topics, np.float32)
         with serial_libraries():
-            sample = pooled[:: 1 + len(pooled) // 100_000].copy()
+            sample = even_sample(images)
             mixture = fit_mixture(sample, self.n_topics, as_seed(self.random_state), self.n_jobs)
 
         def expectation(rows: slice) -> tuple[Floats, Floats]:
@@ -121,6 +120,13 @@ class GaussianGMLDA(CaptionModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
+
+
+def even_sample(images: Sequence[Shares], most: int = 100_000) -> Shares:
+    """Every n-th of all the images' descriptors, found without stacking the others."""
+    starts = np.cumsum([0, *map(len, images)])
+    step = 1 + starts[-1] // most
+    return np.vstack([points[-start % step :: step] for points, start in zip(images, starts)])
 
 
 def _check_images(X: Sequence[ArrayLike], length: int | None = None) -> list[Shares]:

@@ -126,8 +126,9 @@ class PresenceClassifier(Classifier):
     def _vectors(self, X: ArrayLike, *, fitting: bool) -> Counts:
         if self.estimator is not None:
             return self._check_rows(X, fitting=fitting, dtype=[np.float32, np.float64])
-        vectors = dense(self._check_rows(X, fitting=fitting, ensure_all_finite=False))
-        for rows in chunks(len(vectors), 256):  # In parts, because the vectors may be on disk.
+        # The vectors may be on disk, so they are never copied whole, and are checked in parts.
+        vectors = dense(self._check_rows(X, fitting=fitting, ensure_all_finite=False, order=None))
+        for rows in chunks(len(vectors), 256):
             assert_all_finite(vectors[rows], input_name="X")
             release(vectors)
         return vectors

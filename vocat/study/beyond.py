@@ -18,6 +18,7 @@ from vocat.features.bag import BagOfWords
 from vocat.features.fisher import principal_axes
 from vocat.features.kmeans import fit_centres, nearest_words
 from vocat.models.base import normalised
+from vocat.models.gaussian import even_sample
 from vocat.models.gmlda import GMLDA
 from vocat.models.heldout import harmonic_mean, image_evidence, thinned
 from vocat.models.plsa import PLSA
@@ -107,8 +108,7 @@ def descriptor_sets(
                 "Describing",
             )
         )
-        pooled = np.vstack(sets[: len(train)])
-        centres = fit_centres(pooled[:: 1 + len(pooled) // 100_000].copy(), bag.n_words, 0)
+        centres = fit_centres(even_sample(sets[: len(train)]), bag.n_words, 0)
         return sets, np.array(
             [np.bincount(nearest_words(points, centres), minlength=bag.n_words) for points in sets]
         )

@@ -40,34 +40,38 @@ class Draw(NamedTuple):
     test: Rows
 
 
-def open_scenes(source: str, seed: int = 0) -> Dataset:
-    """The images that have exactly one label, in the classes that have enough of them."""
+def open_scenes(source: str, seed: int = 0, max_images: int | None = None) -> Dataset:
+    """The images that have exactly one label, in the classes that have enough of them.
+
+    Past ``max_images``, the largest classes are thinned at random.
+    """
     data = stages.open_dataset(
         "demo-scenes" if str(source).lower() == "demo" else source, True, seed
     )
     data.require_photographs("The experiments on scenes")
-    splits = {
-        name: s.take((s.labels.sum(axis=1) == 1) & ~s.ignore.any(axis=1))
-        for name, s in data.splits.items()
-    }
-    large = sum(split.labels.sum(axis=0) for split in splits.values()) >= _SMALLEST_CLASS
-    if np.sum(large) < 2:
+    pool = data.everything
+    alone = (pool.labels.sum(axis=1) == 1) & ~pool.ignore.any(axis=1)
+    large = pool.labels[alone].sum(axis=0) >= _SMALLEST_CLASS
+    if large.sum() < 2:
         raise InputError(
             f"This chapter needs two classes with {_SMALLEST_CLASS} single-label images each."
         )
-    kept: dict[str, Any] = {
+    members = pool.labels[:, large] & alone[:, None]
+    kept = _evened(members, max_images or len(pool), seed)
+    losses = {
+        "they do not have exactly one label, or their class is tiny": len(pool) - members.sum(),
+        "the largest classes were thinned to fit max_images": members.sum() - kept.sum(),
+    }
+    notes = [f"{count:,} images were left out: {why}." for why, count in losses.items() if count]
+    starts = np.cumsum([len(split) for split in data.splits.values()])[:-1]
+    splits: dict[str, Any] = {
         name: replace(
             s, labels=s.labels[:, large], ignore=s.ignore[:, large], single_label=True
-        ).take(s.labels[:, large].any(axis=1))
-        for name, s in splits.items()
+        ).take(own)
+        for (name, s), own in zip(data.splits.items(), np.split(kept, starts))
     }
-    lost = len(data.everything) - sum(map(len, kept.values()))
-    notes = [
-        f"{lost:,} images were left out: they do not have "
-        "exactly one label, or their class is tiny."
-    ] * (lost > 0)
     return replace(
-        data, classes=np.array(data.classes)[large].tolist(), notes=(*data.notes, *notes), **kept
+        data, classes=np.array(data.classes)[large].tolist(), notes=(*data.notes, *notes), **splits
     )
 
 
@@ -116,25 +120,27 @@ def tuned_scores(
     train: Any, y: Any, tune: Any, truth: Any, test: Any, single_label: bool = True
 ) -> Floats:
     """Test probabilities from the best of 12 RBF SVMs, so that every method gets equal effort."""
-    candidates: list[Floats] = []
+    rows, candidates = stages.stratified(y == 1, stages.SEARCH_IMAGES), []
     for power in (0.5, 1):
-        fit, new = train**power, np.vstack([tune, test]) ** power
+        fit = train[rows] ** power
         gamma = 1 / (2 * float(fit.var(axis=0).sum()) + 1e-12)
         settings = [
             {"C": cost, "gamma": gamma * factor} for cost, factor in product((2, 16), (1, 0.5, 2))
         ]
-        candidates += grid_probabilities(PairwiseSVM(scaling=None), settings, fit, y, new)
+        grid = grid_probabilities(PairwiseSVM(scaling=None), settings, fit, y[rows], tune**power)
+        candidates += [(scores, power, setting) for scores, setting in zip(grid, settings)]
 
     def merit(scores: Floats) -> float:
         # On so few images the chance given to the right class is steadier than the count of hits.
-        held = scores[: len(tune)]
         return (
-            float(np.log(held[truth] + 1e-9).mean())
+            float(np.log(scores[truth] + 1e-9).mean())
             if single_label
-            else mean_average_precision(truth, held)
+            else mean_average_precision(truth, scores)
         )
 
-    return max(candidates, key=merit)[len(tune) :]
+    _, power, setting = max(candidates, key=lambda candidate: merit(candidate[0]))
+    svm = PairwiseSVM(scaling=None).set_params(**setting)
+    return svm.fit(train**power, y).predict_proba(test**power)
 
 
 def on_several_labels(method: Any, counts: Sequence[Any], y: Any, val_truth: Any) -> Floats:
@@ -199,6 +205,14 @@ def summary_rows(
         | {measure: float(run[measure].mean()) for measure in ("mean_ap", "median_ap")}
         for name, run in runs.items()
     ]
+
+
+def _evened(members: NDArray[np.bool_], most: int, seed: int) -> NDArray[np.bool_]:
+    """Which images stay, if every class is cut to the largest size that leaves ``most`` in all."""
+    ranks, rng = np.full(len(members), np.inf), np.random.default_rng(seed)
+    for column in members.T:
+        ranks[column] = rng.permutation(column.sum())
+    return ranks < max(_SMALLEST_CLASS, np.append(np.sort(ranks), np.inf)[min(most, len(ranks))])
 
 
 def _counts(

@@ -19,6 +19,7 @@ from vocat.models.base import fitted_copy, normalised
 from vocat.runtime.cache import cached
 from vocat.runtime.parallel import parallel_map, with_progress
 
+SEARCH_IMAGES = 5000  # An SVM with a large C takes far more than linear time.
 # Training images. A larger fit uses every core by itself, and several at once would fill memory.
 _ONE_AT_A_TIME_FROM = 8000
 
@@ -62,10 +63,15 @@ def features(data: Dataset, name: str, seed: int = 0, **changes: Any) -> Feature
 
 def subset(data: Dataset, size: int, seed: int) -> NDArray[np.intp]:
     """The positions of a stratified draw of about ``size`` training images."""
-    train = data.train
-    if size >= len(train):
-        return np.arange(len(train))
-    return np.flatnonzero(deal(train.labels, [size, len(train) - size], train.groups, seed) == 0)
+    return stratified(data.train.labels, size, data.train.groups, seed)
+
+
+def stratified(
+    labels: NDArray[np.bool_], size: int, groups: Any = None, seed: int = 0
+) -> NDArray[np.intp]:
+    if size >= len(labels):
+        return np.arange(len(labels))
+    return np.flatnonzero(deal(labels, [size, len(labels) - size], groups, seed) == 0)
 
 
 def scores_of(

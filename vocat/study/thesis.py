@@ -17,7 +17,6 @@ from vocat.study import published, stages
 from vocat.study.stages import Features
 
 TIE = 0.005  # Mean APs closer than this count as equal.
-SEARCH_IMAGES = 5000  # An SVM with a large C takes far more than linear time.
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def svm_grid(
     data: Dataset, counts: Features, svm: PairwiseSVM, settings: Sequence[dict[str, Any]]
 ) -> Floats:
     """Validation mean AP for each setting of C and gamma, from one matrix of distances."""
-    rows = stages.subset(data, SEARCH_IMAGES, svm.random_state)
+    rows = stages.subset(data, stages.SEARCH_IMAGES, svm.random_state)
     train = data.train.take(rows)
     X, truth = counts.train[rows], data.val.indicator
     return cached(_grid, svm, settings, X, train.target, counts.val, train.groups, truth)
