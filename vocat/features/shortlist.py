@@ -28,13 +28,11 @@ _TINY = np.float32(1e-18)
 class Table(NamedTuple):
     """The rows, padded with some that never score, and their rounded form.
 
-    A ``quadratic`` row has a second half, which weighs the squares of a point's values. Before
-    rounding, rows are divided by ``stretch`` and points are multiplied by it.
+    Before rounding, rows are divided by ``stretch`` and points are multiplied by it.
     """
 
     rows: Values
     offsets: Values
-    quadratic: bool
     stretch: Values
     pairs: Values
     units: Values
@@ -56,13 +54,15 @@ class Block(NamedTuple):
 
 @kernel
 def prepare(rows: Values, offsets: Values, quadratic: bool, n_points: int) -> tuple[Table, Block]:
-    """A table, and a block for ``n_points``. ``shortlist`` takes as many as fill whole words."""
+    """A table, and a block for ``n_points``. ``shortlist`` takes as many as fill whole words.
+
+    The second half of a ``quadratic`` row weighs the squares of a point's values.
+    """
     n_rows = -(-len(rows) // TILE_ROWS) * TILE_ROWS
     half = -(-rows.shape[1] // (2 * WIDTH)) * WIDTH
     table = Table(
         rows=aligned_zeros(n_rows, 2 * half),
         offsets=np.empty(n_rows, np.float32),
-        quadratic=quadratic,
         stretch=np.empty(2 * half, np.float32),
         pairs=aligned_zeros(n_rows, half),
         units=np.empty(n_rows, np.float32),
