@@ -14,7 +14,7 @@ dependencies:
   - nbconvert>=7.16
   - numba>=0.61
   - numpy>=2
-  - opencv>=4.11
+  - opencv>=4.13
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=10.3
