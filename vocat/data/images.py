@@ -178,7 +178,7 @@ def _ends_early(content: NDArray[np.uint8], flags: int, pixels: NDArray[Any]) ->
 
     A whole picture may end in that grey too, but then a few more bytes of data change nothing.
     """
-    if not (pixels[[0, 0, -1, -1], [0, -1, 0, -1]] == 128).all(axis=1).any():
+    if [128] * 3 not in (pixels[y, x].tolist() for y in (0, -1) for x in (0, -1)):
         return False
     longer = np.insert(content, content.tobytes().rfind(b"\xff\xd9"), [0xAA, 0x55] * 2)
     return not np.array_equal(cv2.imdecode(longer, flags), pixels)

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 import cv2
@@ -30,6 +31,7 @@ AUGMENTATIONS = {
 }
 SMALLEST_SIDE = 13  # One SIFT patch with cells of 4 pixels.
 MAX_WORKING_SIDE = 4096
+_READ_AHEAD_SIDE = 640  # A batch of larger pictures would take too much memory.
 
 
 class FeaturelessImageWarning(UserWarning):
@@ -181,17 +183,21 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         # Once it has freed a block this large, glibc stops giving back each image's working memory.
         np.empty(30_000_000, np.uint8)
 
+        def read(photo: Photo, position: int) -> Pixels | InputError:
+            try:
+                return self.read(photo, grey=self._reads_grey)
+            except InputError as error:
+                prefix = "" if isinstance(photo, str | os.PathLike) else f"image {position}: "
+                return InputError(f"{prefix}{error}")
+
         def run(batch: tuple[int, Sequence[Photo]]) -> list[Any]:
-            results: list[Any] = []
-            for position, photo in enumerate(batch[1], batch[0]):
-                try:
-                    image = self.read(photo, grey=self._reads_grey)
-                except InputError as error:
-                    prefix = "" if isinstance(photo, str | os.PathLike) else f"image {position}: "
-                    results.append(InputError(f"{prefix}{error}"))
-                else:
-                    results.append(None if problems else work(image, position))
-            return results
+            images: Iterable[Any] = map(read, batch[1], count(batch[0]))
+            if self.max_side and self.max_side <= _READ_AHEAD_SIDE:
+                images = list(images)  # In one go, so that the reader stays in the CPU's cache.
+            return [
+                image if isinstance(image, InputError) else None if problems else work(image, row)
+                for row, image in enumerate(images, batch[0])
+            ]
 
         batches = [
             (rows.start, photos[rows]) for rows in chunks(len(photos), 8 if len(photos) > 64 else 1)
