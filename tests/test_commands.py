@@ -1,9 +1,13 @@
 """train, predict and evaluate, as a user runs them."""
 
 import csv
+import errno
 import io
 import json
+import os
 import shutil
+import sys
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -11,7 +15,9 @@ import pytest
 from PIL import Image
 
 import vocat
+from vocat import cli
 from vocat.recipes.training import evaluate, train
+from vocat.runtime.cache import digest
 
 QUICK = ["--recipe", "fast", "-p", "n_gaussians", "16", "-p", "n_samples", "8000"]
 
@@ -111,6 +117,39 @@ def test_training_never_overwrites_another_kind_of_file(class_folders, command, 
     (tmp_path / "notes.txt").write_bytes(b"mine")
     command("train", class_folders, "--out", tmp_path / "notes.txt", succeeds=False)
     assert (tmp_path / "notes.txt").read_bytes() == b"mine"
+
+
+def no_space(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.fixture
+def train_here(class_folders, tmp_path, monkeypatch):
+    """`vocat train` in this process, where a test can make the disk fail."""
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    options = ["--out", tmp_path / "m", *QUICK, "-p", "max_side", "200"]
+    return lambda: cli.main(["train", *map(str, [class_folders, *options])])
+
+
+def test_a_disk_that_is_full_already_is_refused_before_training(train_here, monkeypatch, capsys):
+    monkeypatch.setattr(tempfile, "TemporaryFile", no_space)
+    monkeypatch.setattr(vocat.FisherVectors, "fit", lambda *_: pytest.fail("it trained"))
+    assert train_here() == 1 and "cannot be written (No space" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_disk_that_fills_during_training_loses_no_fit(
+    trained, train_here, tmp_path, monkeypatch, capsys, watched
+):
+    syncs, keys = iter([no_space]), io.StringIO("\n")
+    monkeypatch.setattr(os, "fsync", lambda file: next(syncs, int)(file))
+    keys.isatty = lambda: watched
+    monkeypatch.setattr(sys, "stdin", keys)
+    assert train_here() == (0 if watched else 1)
+    (saved,) = tmp_path.rglob("m")
+    assert (saved == tmp_path / "m") == watched and str(saved) in capsys.readouterr().err
+    assert digest(vocat.load_model(saved)) == digest(vocat.load_model(trained[0]))
 
 
 def test_evaluation_leaves_out_training_photographs_whatever_the_split(trained, class_folders):

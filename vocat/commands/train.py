@@ -1,8 +1,10 @@
 import sys
+import tempfile
 import warnings
 import zipfile
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from vocat.commands.evaluate import report_folder
 from vocat.data.loading import read_dataset
@@ -22,10 +24,15 @@ def main(options: Namespace) -> int:
     if out.exists() and not _is_model(out):
         raise InputError(f"{out} exists and is not a vocat model. Choose another name for --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
+    try:  # Before the long work starts.
+        with tempfile.TemporaryFile(dir=out.parent) as probe:
+            probe.write(bytes(1 << 16))
+    except OSError as error:
+        raise InputError(f"{out} cannot be written ({error.strerror}).") from None
     data = readable_only(read_dataset(options.dataset, options.seed), skip=options.skip_unreadable)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        trial = train(model, data, use_all=options.all, on_fitted=lambda: save_model(model, out))
+        trial = train(model, data, use_all=options.all, on_fitted=lambda: _save(model, out))
     trial.notes.extend(dict.fromkeys(str(warning.message) for warning in caught))
     folder = report_folder(options, out, "report")
     _, lines = write_trial(trial, data, model, folder)
@@ -33,6 +40,23 @@ def main(options: Namespace) -> int:
         print(f"Note: {note}", file=sys.stderr)
     print(*lines, f"Model: {out}", f"Report: {folder / 'index.html'}", sep="\n")
     return 0
+
+
+def _save(model: Any, out: Path) -> None:
+    """A disk that fills meanwhile must not cost the fit: wait for room, or use another disk."""
+    while True:
+        try:
+            return save_model(model, out)
+        except OSError as error:
+            problem = f"{out} cannot be written ({error.strerror})."
+        if not (sys.stdin and sys.stdin.isatty()):
+            break
+        print(problem, "Make room, then press Enter.", file=sys.stderr)
+        if not sys.stdin.readline():
+            break
+    spare = Path(tempfile.mkdtemp(prefix="vocat-"), out.name)
+    save_model(model, spare)
+    raise InputError(f"{problem} The model is at {spare} instead; move it somewhere lasting.")
 
 
 def _is_model(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Arrays that move to disk when they are too large to keep in memory."""
 
 import mmap
+import os
 import shutil
 import tempfile
 from typing import Any
@@ -34,6 +35,8 @@ def large_array(
         )
     with tempfile.TemporaryFile(dir=folder) as file:
         file.truncate(size)
+        if hasattr(os, "posix_fallocate"):  # A write to a map on a full disk kills the process.
+            os.posix_fallocate(file.fileno(), 0, size)
         return np.ndarray(shape, dtype, buffer=_Spill(file.fileno(), size))
 
 
