@@ -163,7 +163,7 @@ def test_exported_features_go_through_chapters_3_to_5(report, command, tmp_path)
 @pytest.mark.parametrize(
     "chapter, parameters, model, least",
     [
-        ("06", [], "r-plsa, N = 5", 0.6),
+        ("06", ["-p", "n_runs", "2"], "r-plsa, N = 5", 0.6),
         ("07", ["-p", "n_seeds", "2"], "supervised-lda", 0.7),
         ("08", ["-p", "use_learned", "false"], "mirror and pyramid", 0.9),
     ],

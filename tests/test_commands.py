@@ -152,6 +152,12 @@ def test_a_disk_that_fills_during_training_loses_no_fit(
     assert digest(vocat.load_model(saved)) == digest(vocat.load_model(trained[0]))
 
 
+def test_a_report_that_cannot_be_written_leaves_the_model(train_here, tmp_path, capsys):
+    (tmp_path / "m-report").touch()
+    assert train_here() == 1 and f"{tmp_path / 'm'} is saved" in capsys.readouterr().err
+    assert len(vocat.load_model(tmp_path / "m")[-1].classes_) == 3
+
+
 def test_evaluation_leaves_out_training_photographs_whatever_the_split(trained, class_folders):
     trial = evaluate(
         vocat.load_model(trained[0]),

@@ -34,7 +34,7 @@ def wheel(folder):
 
 def git_url(folder):
     for name in ("vocat", "notebooks"):
-        shutil.copytree(ROOT / name, folder / name)
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     author = ["-c", "user.name=vocat", "-c", "user.email=vocat@example.org"]

@@ -35,7 +35,10 @@ def main(options: Namespace) -> int:
         trial = train(model, data, use_all=options.all, on_fitted=lambda: _save(model, out))
     trial.notes.extend(dict.fromkeys(str(warning.message) for warning in caught))
     folder = report_folder(options, out, "report")
-    _, lines = write_trial(trial, data, model, folder)
+    try:
+        _, lines = write_trial(trial, data, model, folder)
+    except OSError as error:
+        raise InputError(f"{out} is saved, but its report cannot be written: {error}") from None
     for note in trial.notes:
         print(f"Note: {note}", file=sys.stderr)
     print(*lines, f"Model: {out}", f"Report: {folder / 'index.html'}", sep="\n")
