@@ -45,8 +45,8 @@ def git_url(folder):
 
 def make_read_only(package):
     """Root ignores permissions, but a file where a cache folder should be stops it too."""
-    for cache in list(package.rglob("__pycache__")):
-        shutil.rmtree(cache)
+    for cache in {source.parent / "__pycache__" for source in package.rglob("*.py")}:
+        shutil.rmtree(cache, ignore_errors=True)
         cache.touch()
     for path in package.rglob("*"):
         path.chmod(path.stat().st_mode & 0o555)
