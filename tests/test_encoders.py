@@ -20,8 +20,8 @@ from vocat.features import forest, learned
 from vocat.features.bag import THESIS_SETS, count_with_each
 from vocat.features.encoder import FeaturelessImageWarning
 from vocat.features.fisher import improved_vector
-from vocat.features.kmeans import nearest_words
 from vocat.features.mixture import Mixture, fit_mixture
+from vocat.features.nearest import nearest_words
 from vocat.runtime import spill
 
 SMALL = {"n_words": 30, "n_samples": 3000}
@@ -56,6 +56,25 @@ def test_words_closer_than_16_bits_can_tell_are_still_told_apart(rng, scale):
     assert nearest_words(centres[::-1].copy(), centres).tolist() == list(range(100))[::-1]
 
 
+@given(st.integers(1, 300), st.integers(40, 200), st.sampled_from([0.1, 1, 10]))
+def test_the_axes_that_a_bound_leaves_out_can_still_decide(n_words, length, distance):
+    rng = np.random.default_rng(n_words)
+    centres = (rng.normal(size=(n_words, length)) / np.arange(1, length + 1)).astype("f4")
+    points = centres[rng.integers(n_words, size=200)] + distance * rng.normal(size=(200, length))
+    points[:100, :30] = 0
+    distances = cdist(points.astype("f4"), centres)
+    found = distances[range(200), nearest_words(points.astype("f4"), centres)]
+    np.testing.assert_allclose(found, distances.min(axis=1), rtol=1e-5)
+
+
+def test_equal_words_go_to_the_first_and_an_edited_codebook_is_read_again(rng):
+    centres = np.tile(rng.random((35, 128), np.float32), (2, 1))
+    assert nearest_words(centres, centres).tolist() == 2 * list(range(35))
+    centres[-1] = 0
+    assert nearest_words(centres[-1:], centres).tolist() == [69]
+    assert nearest_words(centres, np.zeros_like(centres)).tolist() == [0] * 70
+
+
 @given(st.integers(0, 2600), st.integers(1, 40), st.integers(1, 40), st.integers(1, 3))
 @example(2048, 9, 16, 1)  # Whole blocks, with nothing left over.
 def test_moments_are_the_posteriors_sums_in_each_cell(n_points, n_gaussians, length, n_cells):
@@ -87,7 +106,7 @@ def test_the_integer_kernel_gives_the_same_words_without_wide_vectors(rng, tmp_p
     points, centres = (rng.normal(size=(n, 45)).astype("f4") for n in (77, 70))
     np.savez(tmp_path / "inputs.npz", points, centres)
     code = (
-        "import sys, numpy; from vocat.features.kmeans import nearest_words;"
+        "import sys, numpy; from vocat.features.nearest import nearest_words;"
         "print(*nearest_words(*numpy.load(sys.argv[1]).values()))"
     )
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -11,6 +11,7 @@ from vocat.data.images import Photo, Pixels
 from vocat.features import forest, kmeans
 from vocat.features.encoder import PhotoEncoder
 from vocat.features.local import Describer, Local
+from vocat.features.nearest import nearest_words
 from vocat.features.pyramid import pyramid_of
 from vocat.features.sift import Descriptors, Points
 from vocat.runtime.archive import expect
@@ -119,7 +120,7 @@ class BagOfWords(PhotoEncoder):
             raise InputError(f"This codebook's descriptors have {self.describer.length} values.")
         if self.codebook == "forest":
             return forest.leaf_words(descriptors, self.codebook_, self.n_trees)
-        return kmeans.nearest_words(descriptors, self.codebook_["centres"])[:, None]
+        return nearest_words(descriptors, self.codebook_["centres"])[:, None]
 
     @property
     def describer(self) -> Describer:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.features.kmeans import fit_centres, nearest_words
+from vocat.features.kmeans import fit_centres
 from vocat.features.moments import weighted_sums
+from vocat.features.nearest import nearest_words
 from vocat.features.shortlist import Values
 from vocat.runtime.parallel import chunks, parallel_map
 

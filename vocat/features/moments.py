@@ -16,12 +16,11 @@ from vocat.features.shortlist import (
     Indices,
     Values,
     append_marked,
-    copy_row,
     prepare,
     shortlist,
 )
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, aligned_zeros, fill, load, store, total
+from vocat.runtime.lanes import WIDTH, aligned_zeros, copy_row, fill, load, store, total
 
 # A Gaussian that is under 1/10,000 as likely as a descriptor's best gets none of it.
 _LOG_CUTOFF = np.float32(math.log(1e4))
@@ -43,7 +42,7 @@ def weighted_sums(
 ) -> tuple[Values, Values]:
     """``Mixture.moments``, given the mixture's ``log_density_terms``."""
     n_gaussians, length = len(weights), points.shape[1]
-    table, block = prepare(weights, offsets, np.bool_(True), np.int64(_BLOCK + 1))
+    table, block = prepare(weights, offsets, np.int64(_BLOCK + 1))
     mass = np.zeros((n_cells, n_gaussians), np.float32)
     sums = np.empty((n_cells, n_gaussians, 2 * length), np.float32)
     most = n_gaussians * _BLOCK + SPILL

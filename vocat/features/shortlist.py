@@ -1,8 +1,8 @@
-"""For each point, the few rows of a table that may score best, by ``point @ row + offset``.
+"""For each point, the few rows of a table that may score best, by ``[x, x**2] @ row + offset``.
 
-Both a nearest word and a likely Gaussian are such rows. Every score is found roughly, in 16-bit
-integers, with a bound on its error. The caller scores in float32 only the rows that the bound
-cannot rule out, and so gets the answer of a full matrix product in about half its time.
+A Gaussian's log density is such a score. Every score is found roughly, in 16-bit integers, with a
+bound on its error. The caller scores in float32 only the rows that the bound cannot rule out, and
+so gets the answer of a full matrix product in about half its time.
 """
 
 import math
@@ -13,14 +13,21 @@ from numpy.typing import NDArray
 
 from vocat.runtime import lanes
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, aligned_zeros, fill, load, maximum, store
-from vocat.runtime.products import TILE_COLUMNS, TILE_ROWS, multiply_tile, pack, transpose
+from vocat.runtime.lanes import WIDTH, aligned_zeros, copy_row, fill, load, maximum, store
+from vocat.runtime.products import (
+    NORM,
+    TILE_COLUMNS,
+    TILE_ROWS,
+    multiply_tile,
+    pack,
+    rounding_slack,
+    transpose,
+)
 
 Values = NDArray[np.float32]
 Indices = NDArray[np.uint32]
 WORD = 2 * TILE_COLUMNS  # Points whose marks share one integer.
 SPILL = 4  # Places past the end of a list that ``append_marked`` may overwrite.
-_NORM = np.float32(32000)  # Of each rounded vector, so that a dot product fits 32 bits.
 _NEVER = np.float32(-1e30)
 _TINY = np.float32(1e-18)
 
@@ -53,11 +60,8 @@ class Block(NamedTuple):
 
 
 @kernel
-def prepare(rows: Values, offsets: Values, quadratic: bool, n_points: int) -> tuple[Table, Block]:
-    """A table, and a block for ``n_points``. ``shortlist`` takes as many as fill whole words.
-
-    The second half of a ``quadratic`` row weighs the squares of a point's values.
-    """
+def prepare(rows: Values, offsets: Values, n_points: int) -> tuple[Table, Block]:
+    """A table, and a block for ``n_points``. ``shortlist`` takes as many as fill whole words."""
     n_rows = -(-len(rows) // TILE_ROWS) * TILE_ROWS
     half = -(-rows.shape[1] // (2 * WIDTH)) * WIDTH
     table = Table(
@@ -68,19 +72,19 @@ def prepare(rows: Values, offsets: Values, quadratic: bool, n_points: int) -> tu
         units=np.empty(n_rows, np.float32),
     )
     block = Block(
-        points=aligned_zeros(n_points, half if quadratic else 2 * half),
+        points=aligned_zeros(n_points, half),
         marks=np.empty((n_rows, 2 * (n_points // WORD)), np.uint32),
         pairs=aligned_zeros(TILE_COLUMNS, half),
         units=np.empty(TILE_COLUMNS, np.float32),
         tile=aligned_zeros(half, TILE_COLUMNS),
         rough=aligned_zeros(n_rows, TILE_COLUMNS),
     )
-    length = rows.shape[1] // 2 if quadratic else rows.shape[1]
+    length = rows.shape[1] // 2
     for row in range(n_rows):
         table.offsets[row] = offsets[row] if row < len(rows) else _NEVER
     for row in range(len(rows)):
         copy_row(rows, row, 0, length, table.rows, row, 0)
-        copy_row(rows, row, length, rows.shape[1] - length, table.rows, row, half)
+        copy_row(rows, row, length, length, table.rows, row, half)
     # Columns of like size waste no bits, which keeps the bound tight.
     shrink = np.empty(2 * half, np.float32)
     for start in range(0, 2 * half, WIDTH):
@@ -92,17 +96,6 @@ def prepare(rows: Values, offsets: Values, quadratic: bool, n_points: int) -> tu
         store(shrink, start, 1 / sizes)
     _round(table.rows, 0, shrink, table.pairs, table.units)
     return table, block
-
-
-@inline
-def copy_row(
-    source: Values, row: int, start: int, length: int, target: Values, into: int, place: int
-) -> None:
-    whole = length - length % WIDTH
-    for value in range(0, whole, WIDTH):
-        store(target, (into, place + value), load(source, (row, start + value)))
-    for value in range(whole, length):
-        target[into, place + value] = source[row, start + value]
 
 
 @inline
@@ -121,7 +114,7 @@ def _round(vectors: Values, first: int, scales: Values, pairs: Values, units: Va
         for start in range(0, pairs.shape[1], WIDTH):
             a, b = _halves(vectors, first + i, start, scales)
             squares += a * a + b * b
-        units[i] = (math.sqrt(lanes.total(squares)) + _TINY) / _NORM
+        units[i] = (math.sqrt(lanes.total(squares)) + _TINY) / NORM
     for i in range(len(pairs)):
         scale = np.float32(1) / units[i]
         for start in range(0, pairs.shape[1], WIDTH):
@@ -133,8 +126,7 @@ def _round(vectors: Values, first: int, scales: Values, pairs: Values, units: Va
 def shortlist(table: Table, block: Block, n_points: int, margin: np.float32) -> None:
     """Mark every row within ``margin`` of a point's best, and perhaps a few more."""
     points, marks, pairs, units, tile, rough = block
-    # Each value was rounded by at most a half, and Cauchy-Schwarz bounds what that adds up to.
-    slack = np.float32(1.01 * math.sqrt(len(table.stretch))) * _NORM
+    slack = rounding_slack(len(table.stretch))
     marks.fill(0)
     for first in range(0, n_points, TILE_COLUMNS):
         _round(points, first, table.stretch, pairs, units)

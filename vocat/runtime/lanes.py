@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-from vocat.runtime.kernels import kernel
+from vocat.runtime.kernels import inline, kernel
 
 WIDTH = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -130,6 +130,23 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(values[2], target, align=4)
 
     return (types.none(array, index, lanes), emit) if _holds_lanes(array) else None
+
+
+@inline
+def copy_row(
+    source: NDArray[np.float32],
+    row: int,
+    start: int,
+    length: int,
+    target: NDArray[np.float32],
+    into: int,
+    place: int,
+) -> None:
+    whole = length - length % WIDTH
+    for value in range(0, whole, WIDTH):
+        store(target, (into, place + value), load(source, (row, start + value)))
+    for value in range(whole, length):
+        target[into, place + value] = source[row, start + value]
 
 
 @intrinsic

@@ -4,14 +4,17 @@ A processor multiplies and adds twice as many of these in a cycle as it does flo
 are exact, so they are the same on every machine.
 """
 
+import math
 from itertools import product
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from vocat.runtime.kernels import inline
 from vocat.runtime.lanes import WIDTH, pointer_to, repeated, shuffle
 
 TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH
@@ -19,6 +22,13 @@ _SUMS = ir.VectorType(ir.IntType(32), WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _MATRIX = types.float32[:, ::1]
+NORM = np.float32(32000)  # The most for a rounded vector, so that a dot product fits 32 bits.
+
+
+@inline
+def rounding_slack(length: int) -> np.float32:
+    """The most that rounding each value by a half moves a dot product, by Cauchy-Schwarz."""
+    return np.float32(1.01 * math.sqrt(length)) * NORM
 
 
 @intrinsic

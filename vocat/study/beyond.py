@@ -16,7 +16,8 @@ from vocat.evaluation.curves import Floats, mean_average_precision
 from vocat.evaluation.intervals import Bootstrap, interval
 from vocat.features.bag import BagOfWords
 from vocat.features.fisher import principal_axes
-from vocat.features.kmeans import fit_centres, nearest_words
+from vocat.features.kmeans import fit_centres
+from vocat.features.nearest import nearest_words
 from vocat.models.base import normalised
 from vocat.models.gaussian import even_sample
 from vocat.models.gmlda import GMLDA
