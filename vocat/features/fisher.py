@@ -17,10 +17,10 @@ from vocat.features.encoder import PhotoEncoder
 from vocat.features.local import Describer, Local
 from vocat.features.mixture import Mixture, fit_mixture
 from vocat.features.pyramid import pyramid_of
-from vocat.features.shortlist import Values
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_whole
 from vocat.runtime.kernels import kernel
+from vocat.runtime.lanes import Values
 from vocat.runtime.parallel import serial_libraries
 from vocat.runtime.seeds import as_seed
 

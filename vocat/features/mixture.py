@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vocat.features.kmeans import fit_centres
 from vocat.features.moments import weighted_sums
 from vocat.features.nearest import nearest_words
-from vocat.features.shortlist import Values
+from vocat.runtime.lanes import Values
 from vocat.runtime.parallel import chunks, parallel_map
 
 _EM_STEPS = 15

@@ -10,17 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.features.shortlist import (
-    SPILL,
-    WORD,
-    Indices,
-    Values,
-    append_marked,
-    prepare,
-    shortlist,
-)
+from vocat.features.shortlist import SPILL, WORD, Indices, append_marked, prepare, shortlist
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, aligned_zeros, copy_row, fill, load, store, total
+from vocat.runtime.lanes import WIDTH, Values, aligned_zeros, copy_row, fill, load, store, total
 
 # A Gaussian that is under 1/10,000 as likely as a descriptor's best gets none of it.
 _LOG_CUTOFF = np.float32(math.log(1e4))

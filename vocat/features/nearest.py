@@ -17,6 +17,7 @@ from vocat.runtime import lanes
 from vocat.runtime.kernels import inline, kernel
 from vocat.runtime.lanes import (
     WIDTH,
+    Values,
     aligned_zeros,
     copy_row,
     fill,
@@ -36,7 +37,6 @@ from vocat.runtime.products import (
     rounding_slack,
 )
 
-Values = NDArray[np.float32]
 _BLOCK = 2 * TILE_ROWS  # Descriptors whose bounds stay in cache.
 _LEFT_OVER = 0.08  # The share of the words' spread that the axes may miss.
 _ROOM = np.float32(1.0001)  # Rounding must not shorten a length left over.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vocat.runtime import lanes
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.lanes import WIDTH, aligned_zeros, copy_row, fill, load, maximum, store
+from vocat.runtime.lanes import WIDTH, Values, aligned_zeros, copy_row, fill, load, maximum, store
 from vocat.runtime.products import (
     NORM,
     TILE_COLUMNS,
@@ -24,7 +24,6 @@ from vocat.runtime.products import (
     transpose,
 )
 
-Values = NDArray[np.float32]
 Indices = NDArray[np.uint32]
 WORD = 2 * TILE_COLUMNS  # Points whose marks share one integer.
 SPILL = 4  # Places past the end of a list that ``append_marked`` may overwrite.

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from vocat.runtime.kernels import inline, kernel
 
+Values = NDArray[np.float32]
 WIDTH = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLAGS = ("nnan", "nsz", "contract")
@@ -134,13 +135,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @inline
 def copy_row(
-    source: NDArray[np.float32],
-    row: int,
-    start: int,
-    length: int,
-    target: NDArray[np.float32],
-    into: int,
-    place: int,
+    source: Values, row: int, start: int, length: int, target: Values, into: int, place: int
 ) -> None:
     whole = length - length % WIDTH
     for value in range(0, whole, WIDTH):
