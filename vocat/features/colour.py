@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from vocat.data.images import Pixels, to_grey
-from vocat.features.sift import Corners, Descriptors
+from vocat.features.cells import Corners
+from vocat.features.sift import Descriptors
 from vocat.runtime.kernels import kernel
 
 _OPPONENT = np.array([[1, -1, 0], [1, 1, -2], [1, 1, 1]]) / np.sqrt([[2], [6], [3]])

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from vocat.data.images import Pixels, to_grey
 from vocat.features import colour, learned
+from vocat.features.cells import Corners
 from vocat.features.harris import harris_laplace
 from vocat.features.keypoints import MAGNIFICATION, sift_at
-from vocat.features.sift import Corners, Descriptors, Points, centres, describe, grid_corners
+from vocat.features.sift import Descriptors, Points, centres, describe, grid_corners
 from vocat.features.smoothing import smooth
 from vocat.runtime.errors import InputError, check_choice, check_whole
 

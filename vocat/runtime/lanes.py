@@ -59,6 +59,18 @@ def repeated(builder: Any, number: Any, width: int) -> Any:
     return shuffle(builder, first, first, [0] * width)
 
 
+def interleave(builder: Any, lines: list[Any]) -> list[Any]:
+    """The lanes of 2, 4, 8 or 16 vectors in column order. Each riffle turns an index by one bit."""
+    riffle = [lane // 2 + lane % 2 * WIDTH for lane in range(2 * WIDTH)]
+    for _ in range(len(lines).bit_length() - 1):
+        lines = [
+            shuffle(builder, upper, lower, order)
+            for upper, lower in zip(lines, lines[len(lines) // 2 :])
+            for order in (riffle[:WIDTH], riffle[WIDTH:])
+        ]
+    return lines
+
+
 def _vector(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
     if isinstance(kind, Lanes):
         return value
@@ -114,23 +126,24 @@ fill, fill8 = _filler(WIDTH), _filler(8)
 
 
 @intrinsic
-def load_halves(_: Any, array: Any, index: Any) -> Any:
-    """Two neighbouring numbers, each repeated over half of the lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pair = builder.load(_pointer(context, builder, signature.args, values, 2), align=4)
-        return shuffle(builder, pair, pair, [2 * lane // WIDTH for lane in range(WIDTH)])
-
-    return (Lanes(WIDTH)(array, index), emit) if _holds_lanes(array) else None
-
-
-@intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = _pointer(context, builder, signature.args, values, lanes.width)
         builder.store(values[2], target, align=4)
 
     return (types.none(array, index, lanes), emit) if _holds_lanes(array) else None
+
+
+@intrinsic
+def store_interleaved(_: Any, array: Any, index: Any, rows: Any) -> Any:
+    """Store the first lane of each of a tuple of ``rows``, then the second of each, and so on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target = _pointer(context, builder, signature.args, values, WIDTH)
+        for i, line in enumerate(interleave(builder, cgutils.unpack_tuple(builder, values[2]))):
+            builder.store(line, builder.gep(target, [_INT(i)]), align=4)
+
+    return (types.none(array, index, rows), emit) if _holds_lanes(array) else None
 
 
 @inline
@@ -196,6 +209,12 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _distance(builder: Any, a: Any, b: Any) -> Any:
+    signature, name = ir.FunctionType(a.type, [a.type]), f"llvm.fabs.v{a.type.count}f32"
+    size = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(size, [builder.fsub(a, b)])
+
+
 def _reduction(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def reduce(_: Any, lanes: Any) -> Any:
@@ -213,6 +232,7 @@ def _reduction(instruction: Callable[[Any, Any, Any], Any]) -> Any:
 
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 maximum = _lanewise(_larger)
+distance = _lanewise(_distance)
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(_larger)
 

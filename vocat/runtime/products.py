@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from vocat.runtime.kernels import inline
-from vocat.runtime.lanes import WIDTH, pointer_to, repeated, shuffle
+from vocat.runtime.lanes import WIDTH, interleave, pointer_to, repeated, shuffle
 
 TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH
 _SUMS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -56,15 +56,7 @@ def transpose(_: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
 
         source, row, column, target = values
         lines = [builder.load(line(source, row, i, column), align=4) for i in range(WIDTH)]
-        riffle = [lane // 2 + lane % 2 * WIDTH for lane in range(2 * WIDTH)]
-        # A riffle of the two halves turns each item's index by one bit. Four swap row and column.
-        for _ in range(WIDTH.bit_length() - 1):
-            lines = [
-                shuffle(builder, upper, lower, order)
-                for upper, lower in zip(lines, lines[WIDTH // 2 :])
-                for order in (riffle[:WIDTH], riffle[WIDTH:])
-            ]
-        for i, turned in enumerate(lines):
+        for i, turned in enumerate(interleave(builder, lines)):
             builder.store(turned, line(target, column, i, row), align=4)
 
     return types.none(_MATRIX, types.intp, types.intp, _MATRIX), emit
