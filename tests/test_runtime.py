@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info
 
 import vocat
 from vocat.runtime import fingerprint, lanes
+from vocat.runtime.memo import by_content
 from vocat.runtime.parallel import parallel_map, parallel_stream, thread_count
 from vocat.runtime.seeds import gamma, uniform_pair
 
@@ -144,3 +145,18 @@ def test_jobs_variable_caps_threads_even_inside_a_map(monkeypatch):
     monkeypatch.setenv("VOCAT_JOBS", "many")
     with pytest.raises(vocat.InputError, match="VOCAT_JOBS"):
         thread_count()
+
+
+def test_work_on_arrays_is_kept_until_any_value_or_shape_changes():
+    seen = []
+
+    @by_content(4)
+    def total(first, second):
+        seen.append(first.shape)
+        return first.sum() + second[0, 1]
+
+    first, second = np.zeros(1000), np.arange(4).reshape(2, 2)
+    assert total(first, second) == total(first.copy(), second) == 1 and len(seen) == 1
+    first[-1] = 5
+    assert total(first, second) == 6 and total(first, second.T) == 7
+    assert total(first.reshape(10, 100), second) == 6 and seen[-1] == (10, 100)

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from vocat.features.kmeans import fit_centres
 from vocat.features.moments import weighted_sums
 from vocat.features.nearest import nearest_words
+from vocat.features.shortlist import Table, table_of
 from vocat.runtime.lanes import Values
+from vocat.runtime.memo import by_content
 from vocat.runtime.parallel import chunks, parallel_map
 
 _EM_STEPS = 15
@@ -33,7 +35,12 @@ class Mixture(NamedTuple):
     ) -> tuple[Values, Values]:
         """For each cell and Gaussian, its share of the points, and their sums of [x, x**2]."""
         points = np.ascontiguousarray(points, np.float32)
-        return weighted_sums(*self.log_density_terms(), points, cells, n_cells)
+        return weighted_sums(_table(*self), len(self.priors), points, cells, n_cells)
+
+
+@by_content(4)
+def _table(*parts: Values) -> Table:
+    return table_of(*Mixture(*parts).log_density_terms())
 
 
 def fit_mixture(points: Values, n_gaussians: int, seed: int, n_jobs: int | None) -> Mixture:

@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.features.shortlist import SPILL, WORD, Indices, append_marked, prepare, shortlist
+from vocat.features.shortlist import (
+    SPILL,
+    WORD,
+    Indices,
+    Table,
+    append_marked,
+    block_for,
+    shortlist,
+)
 from vocat.runtime.kernels import inline, kernel
 from vocat.runtime.lanes import WIDTH, Values, aligned_zeros, copy_row, fill, load, store, total
 
@@ -30,11 +38,10 @@ class _Fours(NamedTuple):
 
 @kernel
 def weighted_sums(
-    weights: Values, offsets: Values, points: Values, cells: NDArray[np.int32], n_cells: int
+    table: Table, n_gaussians: int, points: Values, cells: NDArray[np.int32], n_cells: int
 ) -> tuple[Values, Values]:
-    """``Mixture.moments``, given the mixture's ``log_density_terms``."""
-    n_gaussians, length = len(weights), points.shape[1]
-    table, block = prepare(weights, offsets, np.int64(_BLOCK + 1))
+    """``Mixture.moments``, given a table of the mixture's ``log_density_terms``."""
+    length, block = points.shape[1], block_for(table, np.int64(_BLOCK + 1))
     mass = np.zeros((n_cells, n_gaussians), np.float32)
     sums = np.empty((n_cells, n_gaussians, 2 * length), np.float32)
     most = n_gaussians * _BLOCK + SPILL
@@ -50,7 +57,7 @@ def weighted_sums(
             if n_points == _BLOCK or (n_points and point == len(points) - 1):
                 shortlist(table, block, n_points, _LOG_CUTOFF)
                 fours = _list_in_fours(block.marks[:n_gaussians], room)
-                _score(fours, block.points, table.rows, offsets)
+                _score(fours, block.points, table.rows, table.offsets)
                 _to_posteriors(fours.shares, fours.owners)
                 _add(fours, block.points, mass[cell], padded)
                 n_points = np.int64(0)

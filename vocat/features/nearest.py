@@ -7,7 +7,6 @@ scored in full, so the answer is the exact one.
 """
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from vocat.runtime.lanes import (
     store,
     total,
 )
+from vocat.runtime.memo import by_content
 from vocat.runtime.parallel import serial_libraries
 from vocat.runtime.products import (
     NORM,
@@ -57,23 +57,17 @@ class _Index(NamedTuple):
     height: float
 
 
-class _Content(bytes):
-    def __hash__(self) -> int:  # Hashing it all, for each image, would cost a tenth of the search.
-        return hash(self[:512])
-
-
 def nearest_words(descriptors: Values, centres: Values) -> NDArray[np.int32]:
     """Of words that are equally near, the first."""
-    return _search(descriptors, _index(_Content(centres.data), centres.shape))
+    return _search(descriptors, _index(centres))
 
 
-@lru_cache(64)  # A study may count each image with many codebooks in turn.
-def _index(content: bytes, shape: tuple[int, int]) -> _Index:
-    given = np.frombuffer(content, np.float32).reshape(shape)
+@by_content(64)  # A study may count each image with many codebooks in turn.
+def _index(given: Values) -> _Index:
     # Copies of the last word fill whole pairs of tiles. They tie with it, and so never win.
     given = np.pad(given, ((0, -len(given) % (2 * TILE_COLUMNS)), (0, 0)), "edge")
-    centres = aligned_zeros(len(given), padded(shape[1]))
-    centres[:, : shape[1]] = given
+    centres = aligned_zeros(len(given), padded(given.shape[1]))
+    centres[:, : given.shape[1]] = given
     words = centres.astype(float)
     with serial_libraries():
         energies, directions = np.linalg.eigh(words.T @ words)

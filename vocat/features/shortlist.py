@@ -59,8 +59,7 @@ class Block(NamedTuple):
 
 
 @kernel
-def prepare(rows: Values, offsets: Values, n_points: int) -> tuple[Table, Block]:
-    """A table, and a block for ``n_points``. ``shortlist`` takes as many as fill whole words."""
+def table_of(rows: Values, offsets: Values) -> Table:
     n_rows = -(-len(rows) // TILE_ROWS) * TILE_ROWS
     half = -(-rows.shape[1] // (2 * WIDTH)) * WIDTH
     table = Table(
@@ -69,14 +68,6 @@ def prepare(rows: Values, offsets: Values, n_points: int) -> tuple[Table, Block]
         stretch=np.empty(2 * half, np.float32),
         pairs=aligned_zeros(n_rows, half),
         units=np.empty(n_rows, np.float32),
-    )
-    block = Block(
-        points=aligned_zeros(n_points, half),
-        marks=np.empty((n_rows, 2 * (n_points // WORD)), np.uint32),
-        pairs=aligned_zeros(TILE_COLUMNS, half),
-        units=np.empty(TILE_COLUMNS, np.float32),
-        tile=aligned_zeros(half, TILE_COLUMNS),
-        rough=aligned_zeros(n_rows, TILE_COLUMNS),
     )
     length = rows.shape[1] // 2
     for row in range(n_rows):
@@ -94,7 +85,21 @@ def prepare(rows: Values, offsets: Values, n_points: int) -> tuple[Table, Block]
         store(table.stretch, start, sizes)
         store(shrink, start, 1 / sizes)
     _round(table.rows, 0, shrink, table.pairs, table.units)
-    return table, block
+    return table
+
+
+@inline
+def block_for(table: Table, n_points: int) -> Block:
+    """Room for ``n_points``. ``shortlist`` takes as many as fill whole words."""
+    n_rows, half = table.pairs.shape
+    return Block(
+        points=aligned_zeros(n_points, half),
+        marks=np.empty((n_rows, 2 * (n_points // WORD)), np.uint32),
+        pairs=aligned_zeros(TILE_COLUMNS, half),
+        units=np.empty(TILE_COLUMNS, np.float32),
+        tile=aligned_zeros(half, TILE_COLUMNS),
+        rough=aligned_zeros(n_rows, TILE_COLUMNS),
+    )
 
 
 @inline
