@@ -144,6 +144,8 @@ def main(arguments: list[str] | None = None) -> int:
     if options.command != "lab":
         for name in LIBRARY_THREADS:
             os.environ.setdefault(name, "1")
+    # jsonschema would spend seconds loading this parser of IRIs, which no notebook's schema uses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
