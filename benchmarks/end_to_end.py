@@ -4,7 +4,7 @@ import numpy as np
 
 import vocat
 from benchmarks import peers
-from benchmarks.harness import ALL, on_all_cores, race, timed
+from benchmarks.harness import ALL, in_turn, on_all_cores, race
 from vocat.models.captions import fit_label_topics
 from vocat.models.heldout import completion_perplexity
 
@@ -12,9 +12,13 @@ from vocat.models.heldout import completion_perplexity
 def end_to_end(inputs):
     train, test = inputs.voc.train, inputs.voc.test
     _ours(train.take(np.arange(0, len(train), 5)), test.take([0]))
-    (ours, mine), (theirs, their) = (
-        timed(lambda side=side: side(train, test)) for side in (_ours, _theirs)
-    )
+    results = {}
+
+    def run(side):
+        results[side] = side(train, test)
+
+    ours, theirs = in_turn(lambda: run(_ours), lambda: run(_theirs), rounds=3)
+    mine, their = results[_ours], results[_theirs]
     maps = [
         100 * vocat.mean_average_precision(test.indicator, side[model])
         for model in (0, 1)
