@@ -17,8 +17,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
+    """Parallel workers share it, so that each demo set is drawn once."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "vocat-cache"
+    folder.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
-        folder = tmp_path_factory.mktemp("cache")
         patch.setenv("VOCAT_CACHE", str(folder))
         for name in ("VOCAT_SHARED_CACHE", "VOCAT_SCHEDULER", "VOCAT_JOBS"):
             patch.delenv(name, raising=False)

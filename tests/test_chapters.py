@@ -21,12 +21,21 @@ from vocat.study.exercises import check
 from vocat.study.parameters import check_parameters
 
 ONE_SET = ["--feature-set", "dSIFT500"]
+SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]
 
 
 @pytest.fixture(scope="module")
 def report(command, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     return out, command("run", *ONE_SET, "--out", out)
+
+
+@pytest.fixture
+def new_cache(demo, session_cache, empty_cache):
+    """It has the demo's pictures, and no results."""
+    (drawn,) = (p for p in session_cache.glob("datasets/*") if p in demo.train.paths[0].parents)
+    shutil.copytree(drawn, empty_cache / "datasets" / drawn.name)
+    return empty_cache
 
 
 def test_a_run_prints_and_writes_scores_that_can_be_recomputed(report, demo):
@@ -72,33 +81,28 @@ def test_a_second_run_is_served_from_the_cache(report, command, tmp_path):
 
 
 @pytest.mark.parametrize("stop", ["kill", "interrupt"])
-def test_a_stopped_run_resumes_with_the_same_results(
-    report, command, tmp_path, empty_cache, session_cache, stop
-):
+def test_a_stopped_run_resumes_with_the_same_results(report, command, tmp_path, new_cache, stop):
     if stop == "interrupt" and sys.platform == "win32":
         pytest.skip("Windows cannot send Ctrl-C to one process")
-    shutil.copytree(session_cache / "datasets", empty_cache / "datasets")
     arguments = ["run", *ONE_SET, "--chapter", "3", "--out", str(tmp_path / "out")]
     # A shell's background jobs inherit an ignored Ctrl-C, so turn it back on.
     listen = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import vocat.__main__"
     process = psutil.Popen([sys.executable, "-c", listen, *arguments])
-    while len(list(empty_cache.glob("stages/*.zip"))) < 2 and process.poll() is None:
+    while len(list(new_cache.glob("stages/*.zip"))) < 2 and process.poll() is None:
         time.sleep(0.02)
     kernels = process.children(recursive=True)
     process.kill() if stop == "kill" else process.send_signal(signal.SIGINT)
     assert process.wait(60) != 0
     psutil.wait_procs(kernels, 5)
     assert all(not k.is_running() or k.status() == psutil.STATUS_ZOMBIE for k in kernels)
-    finished = {path: path.stat().st_mtime_ns for path in empty_cache.glob("stages/*.zip")}
+    finished = {path: path.stat().st_mtime_ns for path in new_cache.glob("stages/*.zip")}
     command(*arguments)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     name = "scores/dSIFT500_svm.csv"
     assert (tmp_path / "out" / name).read_bytes() == (report[0] / name).read_bytes()
 
 
-def test_two_runs_share_one_cache(report, command, tmp_path, empty_cache, session_cache):
-    shutil.copytree(session_cache / "datasets", empty_cache / "datasets")
-
+def test_two_runs_share_one_cache(report, command, tmp_path, new_cache):
     def scores(name):
         command("run", *ONE_SET, "--chapter", "3", "--out", tmp_path / name)
         return (tmp_path / name / "scores/dSIFT500_svm.csv").read_bytes()
@@ -118,20 +122,8 @@ def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders,
 
 def test_class_folders_with_two_feature_sets(class_folders, command, tmp_path):
     sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500"]
-    command(
-        "run",
-        "--dataset",
-        class_folders,
-        *sets,
-        "-p",
-        "n_repeats",
-        "2",
-        "-p",
-        "n_topics",
-        "8",
-        "--out",
-        tmp_path,
-    )
+    small = [*SHORT, "-p", "n_repeats", "2", "-p", "n_topics", "8"]
+    command("run", "--dataset", class_folders, *sets, *small, "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
     assert sorted(summary.feature_set) == ["dSIFT500"] * 2 + ["hCSIFT300"] * 2
     assert (summary.recognition_rate > 0.6).all()
@@ -139,22 +131,7 @@ def test_class_folders_with_two_feature_sets(class_folders, command, tmp_path):
 
 def test_exported_features_go_through_chapters_3_to_5(report, command, tmp_path):
     table = report[0] / "features" / "dSIFT500"
-    command(
-        "run",
-        "--dataset",
-        table,
-        "-p",
-        "n_iter",
-        "30",
-        "-p",
-        "n_inference_iter",
-        "30",
-        "-p",
-        "n_repeats",
-        "1",
-        "--out",
-        tmp_path,
-    )
+    command("run", "--dataset", table, *SHORT, "-p", "n_repeats", "1", "--out", tmp_path)
     ours, again = (pd.read_csv(folder / "summary.csv").mean_ap for folder in (report[0], tmp_path))
     assert sorted(path.name[:2] for path in tmp_path.glob("*.ipynb")) == ["03", "04", "05"]
     assert abs(ours - again)[0] < 0.002 and abs(ours - again)[1] < 0.04
@@ -163,8 +140,8 @@ def test_exported_features_go_through_chapters_3_to_5(report, command, tmp_path)
 @pytest.mark.parametrize(
     "chapter, parameters, model, least",
     [
-        ("06", ["-p", "n_runs", "2"], "r-plsa, N = 5", 0.6),
-        ("07", ["-p", "n_seeds", "2"], "supervised-lda", 0.7),
+        ("06", ["-p", "n_runs", "2", "-p", "max_images", "200"], "r-plsa, N = 5", 0.75),
+        ("07", ["-p", "n_seeds", "2", "--feature-set", "hSIFT300"], "supervised-lda", 0.85),
         ("08", ["-p", "use_learned", "false"], "mirror and pyramid", 0.9),
     ],
 )
