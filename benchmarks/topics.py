@@ -1,7 +1,6 @@
 """Gibbs sampling, LDA, pLSA and supervised LDA."""
 
 import logging
-import warnings
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.decomposition import NMF, LatentDirichletAllocation
 
 import vocat
 from benchmarks import peers
-from benchmarks.harness import ALL, race, timed
+from benchmarks.harness import ALL, in_turn, race, timed
 from vocat.models import em
 from vocat.models.base import normalised
 from vocat.models.chain import Chain
@@ -186,15 +185,15 @@ def _against_nmf(work, counts):
         tol=0,
         random_state=0,
     )
-    with warnings.catch_warnings(), serial_libraries():
-        warnings.simplefilter("ignore")
-        theirs, weights = timed(lambda: nmf.fit_transform(counts))
+    with serial_libraries():
+        weights = nmf.fit_transform(counts)
     goal = loss(normalised(weights * nmf.components_.sum(axis=1)), normalised(nmf.components_))
     for n_iter in range(10, 200, 5):
         model = vocat.PLSA(n_iter=n_iter, n_jobs=1)
         if (mine := loss(model.fit_transform(counts), model.components_)) <= goal:
             break
-    ours = timed(lambda: model.fit(counts), 3)[0]
+    with serial_libraries():
+        ours, theirs = in_turn(lambda: model.fit(counts), lambda: nmf.fit(counts), rounds=3)
     return race(
         work,
         "scikit-learn, KL-NMF, 100 steps",
