@@ -6,8 +6,8 @@ direction 2 along +y, which is down. Pixel (0, 0) has its centre at x = 0, y = 0
 
 Each gradient is shared between its two nearest directions and, by a triangle, between the nearest
 cells. "Flat window" means that Lowe's Gaussian weight is averaged over each cell instead of being
-applied to each pixel. A cell is then the same for every descriptor that reads it, and is pooled
-once.
+applied to each pixel. A cell is then the same for every descriptor that reads it, so ``cells.py``
+pools it once.
 """
 
 import math
