@@ -27,8 +27,8 @@ from vocat.runtime.lanes import (
 
 Numbers = NDArray[np.int32]
 Corners = NDArray[np.int32]
-_BAND = 24
-_RUN = 8 * WIDTH
+_BAND = 24  # Rows. At most 64, because each has a bit in ``readers``.
+_RUN = 8 * WIDTH  # The values in one row of a run.
 
 
 @kernel
@@ -46,7 +46,7 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
     # An odd length spreads a run's rows over the cache.
     ring, across = aligned_zeros(2 * depth, WIDTH * (n_runs | 1)), np.empty(width, np.float32)
     shares, sources = aligned_zeros(depth, _RUN), np.empty(depth, np.int64)
-    margin = WIDTH * (bin_size >> 1)
+    margin = WIDTH * (bin_size >> 1)  # Whole vectors for ``reach`` pixels past each edge.
     line_ys, readers = np.empty(_BAND, np.int64), np.empty(n_runs, np.uint64)
     lines = aligned_zeros(min(_BAND, height), _RUN * n_runs + 2 * margin)
     top = next_row = 0
