@@ -22,7 +22,7 @@ lint: $(READY)
 
 # Rewrite each .ipynb from its .py, with no outputs.
 notebooks: $(READY)
-	$(BIN)/python -c "from vocat.study import book; book.rewrite_pairs()"
+	$(BIN)/python -c "from vocat.reports import book; book.rewrite_pairs()"
 
 # DATA is a folder that holds VOC2008, scenes8 and labelme.
 results: $(READY)

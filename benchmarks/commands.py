@@ -14,7 +14,8 @@ import psutil
 import vocat
 from benchmarks.harness import duration, on_all_cores, timed
 from vocat.evaluation.thresholds import recognition_rate
-from vocat.study import book, scenes
+from vocat.reports import book
+from vocat.study import scenes
 
 
 class Cost(NamedTuple):

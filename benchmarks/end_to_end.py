@@ -5,8 +5,8 @@ import numpy as np
 import vocat
 from benchmarks import peers
 from benchmarks.harness import ALL, in_turn, on_all_cores, race
-from vocat.models.captions import fit_label_topics
-from vocat.models.heldout import completion_perplexity
+from vocat.models.topics.captions import fit_label_topics
+from vocat.models.topics.heldout import completion_perplexity
 
 
 def end_to_end(inputs):

@@ -16,8 +16,8 @@ import vocat
 from benchmarks import peers, vlfeat
 from benchmarks.harness import ALL, each, in_turn, on_all_cores, per_item, race
 from benchmarks.quality import mean_repeatability
+from vocat.features.codebooks.mixture import fit_mixture
 from vocat.features.fisher import improved_vector, principal_axes
-from vocat.features.mixture import fit_mixture
 from vocat.runtime.parallel import serial_libraries
 from vocat.study import stages
 

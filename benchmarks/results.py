@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.docs import replace_section
-from vocat.study.report import marked
+from vocat.reports.report import marked
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -8,7 +8,7 @@ import cv2
 import vocat
 from benchmarks.commands import run_vocat
 from benchmarks.harness import duration, on_all_cores
-from vocat.models import ridge
+from vocat.models.linear import ridge
 
 SHORT_CHAINS = ("-p", "n_iter", 30, "-p", "n_inference_iter", 30)
 

@@ -8,9 +8,9 @@ from sklearn.svm import SVC
 import vocat
 from benchmarks import peers
 from benchmarks.harness import ALL, on_all_cores, race, timed
-from vocat.models.svm import grid_probabilities
+from vocat.lessons.published import COSTS, GAMMAS
+from vocat.models.svm.classifiers import grid_probabilities
 from vocat.runtime.parallel import serial_libraries
-from vocat.study.published import COSTS, GAMMAS
 
 
 def svm(inputs):

@@ -10,10 +10,10 @@ from sklearn.decomposition import NMF, LatentDirichletAllocation
 import vocat
 from benchmarks import peers
 from benchmarks.harness import ALL, in_turn, race, timed
-from vocat.models import em
 from vocat.models.base import normalised
-from vocat.models.chain import Chain
-from vocat.models.heldout import completion_perplexity
+from vocat.models.topics import em
+from vocat.models.topics.chain import Chain
+from vocat.models.topics.heldout import completion_perplexity
 from vocat.runtime.parallel import serial_libraries
 from vocat.study import stages
 

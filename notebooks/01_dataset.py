@@ -35,10 +35,10 @@ import pandas as pd
 
 import vocat
 from vocat.evaluation.thresholds import confusion
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
 from vocat.study import stages
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
 from vocat.views import plots
 
 check_parameters(globals())

@@ -44,12 +44,12 @@ import numpy as np
 
 import vocat
 from vocat import cached
-from vocat.data.counts import write_feature_table
+from vocat.data.writing import write_feature_table
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
+from vocat.lessons.timing import seconds
 from vocat.study import stages
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
-from vocat.study.timing import seconds
 from vocat.views import diagrams, pictures, plots
 
 check_parameters(globals())

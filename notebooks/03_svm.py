@@ -40,10 +40,11 @@ import vocat
 from vocat import cached
 from vocat.evaluation.intervals import chance_aps
 from vocat.evaluation.thresholds import best_threshold
-from vocat.study import published, stages, thesis
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
+from vocat.lessons import published
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
+from vocat.study import stages, thesis
 from vocat.views import diagrams, plots
 from vocat.views.theme import panels
 

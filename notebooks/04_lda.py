@@ -39,16 +39,16 @@ import pandas as pd
 
 import vocat
 from vocat import cached
-from vocat.data import bars
+from vocat.data.drawn import bars
 from vocat.evaluation.intervals import chance_aps
 from vocat.evaluation.thresholds import best_threshold
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
+from vocat.lessons.timing import seconds
 from vocat.models.base import emit
-from vocat.models.chain import Chain, log_evidence
+from vocat.models.topics.chain import Chain, log_evidence
 from vocat.study import stages, thesis
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
-from vocat.study.timing import seconds
 from vocat.views import diagrams, pictures, plots
 from vocat.views.theme import panels
 

@@ -41,13 +41,13 @@ import vocat
 from vocat.evaluation.curves import class_aps
 from vocat.evaluation.intervals import chance_aps, interval
 from vocat.evaluation.thresholds import best_threshold, confusion
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
+from vocat.lessons.timing import seconds
 from vocat.study import comparison, robustness, stages, thesis
-from vocat.study.chapter import Chapter
 from vocat.study.conclusions import thesis_conclusions
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
 from vocat.study.tables import from_rows
-from vocat.study.timing import seconds
 from vocat.views import plots
 from vocat.views.theme import panels
 

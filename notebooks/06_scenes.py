@@ -39,11 +39,12 @@ import numpy as np
 import vocat
 from vocat import cached
 from vocat.evaluation.intervals import Bootstrap, chance_aps, interval, mean_interval
-from vocat.features.colour import channels
-from vocat.study import published, scenes, stages
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
+from vocat.features.descriptors.colour import channels
+from vocat.lessons import published
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
+from vocat.study import scenes, stages
 from vocat.study.tables import from_rows
 from vocat.views import pictures, plots
 from vocat.views.theme import panels, title

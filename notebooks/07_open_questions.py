@@ -41,12 +41,12 @@ from sklearn.pipeline import make_pipeline
 
 import vocat
 from vocat import cached
-from vocat.data import bars
+from vocat.data.drawn import bars
 from vocat.evaluation.intervals import chance_aps, interval
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
 from vocat.study import beyond, stages
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
 from vocat.views import diagrams, plots
 from vocat.views.theme import panels
 

@@ -37,11 +37,11 @@ import numpy as np
 import vocat
 from vocat import cached
 from vocat.evaluation.intervals import chance_aps, interval
-from vocat.features import learned
+from vocat.features.descriptors import dinov2
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
 from vocat.study import climb, stages
-from vocat.study.chapter import Chapter
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
 from vocat.study.tables import from_rows
 from vocat.views import diagrams, pictures, plots
 
@@ -174,7 +174,7 @@ chapter.show(
 # VOC among them. Expect a smaller gain on unusual pictures.
 
 # %%
-with_network = use_learned and learned.available()
+with_network = use_learned and dinov2.available()
 if with_network:
     sample = data.train.paths[:: 1 + len(data.train) // (60 if data.synthetic else 400)]
     bag = cached(vocat.BagOfWords.named("dino500", random_state=seed).fit, sample)
@@ -186,7 +186,7 @@ if with_network:
     steps["DINOv2, learned recipe"] = climb.scores(vocat.recipe("learned")[-1], data, *pooled)
     report("DINOv2 words", "DINOv2, learned recipe")
 elif use_learned:
-    chapter.say(learned.HOW_TO_INSTALL)
+    chapter.say(dinov2.HOW_TO_INSTALL)
 
 # %% [markdown]
 # Now we can answer the chapter's question. Reading across this table changes the classifier, and

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import vocat
-from vocat.data.voc import with_thesis_classes
+from vocat.data.readers.voc import with_thesis_classes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

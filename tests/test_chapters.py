@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 import vocat
-from vocat.study import book, runner
-from vocat.study.exercises import check
-from vocat.study.parameters import check_parameters
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters
+from vocat.reports import book, runner
 
 ONE_SET = ["--feature-set", "dSIFT500"]
 SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]

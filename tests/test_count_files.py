@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import vocat
-from vocat.data.counts import write_feature_table
-from vocat.data.tables import write_table
+from vocat.data.writing import write_feature_table, write_table
 
 CLEAN = "imgId,dim1,dim2,is_cat,is_NA\n000005,0.25,0.75,1,0\n2008_000008,1,0,1,1\n"
 

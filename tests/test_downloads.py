@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import vocat
-from vocat.data import downloads
+from vocat.data import archives, downloads
 
 
 @pytest.fixture
@@ -98,5 +98,5 @@ def test_archives_cannot_write_outside_their_folder(tmp_path, name, kind):
             file.addfile(member, io.BytesIO())
     (tmp_path / "inside").mkdir()
     with pytest.raises(vocat.InputError, match="unsafe"):
-        downloads.unpack(archive, tmp_path / "inside")
+        archives.unpack(archive, tmp_path / "inside")
     assert not (tmp_path / "escape.jpg").exists()

@@ -16,12 +16,13 @@ from sklearn.tree import ExtraTreeClassifier
 
 import vocat
 from benchmarks import vlfeat
-from vocat.features import forest, learned
 from vocat.features.bag import THESIS_SETS, count_with_each
+from vocat.features.codebooks import forest
+from vocat.features.codebooks.mixture import Mixture, fit_mixture
+from vocat.features.codebooks.nearest import nearest_words
+from vocat.features.descriptors import dinov2
 from vocat.features.encoder import FeaturelessImageWarning
 from vocat.features.fisher import improved_vector
-from vocat.features.mixture import Mixture, fit_mixture
-from vocat.features.nearest import nearest_words
 from vocat.runtime import spill
 
 SMALL = {"n_words": 30, "n_samples": 3000}
@@ -106,7 +107,7 @@ def test_the_integer_kernel_gives_the_same_words_without_wide_vectors(rng, tmp_p
     points, centres = (rng.normal(size=(n, 45)).astype("f4") for n in (77, 70))
     np.savez(tmp_path / "inputs.npz", points, centres)
     code = (
-        "import sys, numpy; from vocat.features.nearest import nearest_words;"
+        "import sys, numpy; from vocat.features.codebooks.nearest import nearest_words;"
         "print(*nearest_words(*numpy.load(sys.argv[1]).values()))"
     )
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
@@ -259,7 +260,7 @@ def test_fisher_vectors_have_unit_length_and_repeat_across_threads(photos):
 
 
 def test_learned_features_separate_scenes_and_feed_a_codebook(class_folders, require):
-    require(learned.available(), "the learned extra")
+    require(dinov2.available(), "the learned extra")
     data = vocat.load_dataset(class_folders)
     model = vocat.recipe("learned").fit(data.train.paths, data.train.target)
     assert model.score(data.test.paths, data.test.target) > 0.8
@@ -269,6 +270,6 @@ def test_learned_features_separate_scenes_and_feed_a_codebook(class_folders, req
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(photos, monkeypatch):
-    monkeypatch.setattr(learned, "available", lambda: False)
+    monkeypatch.setattr(dinov2, "available", lambda: False)
     with pytest.raises(vocat.InputError, match="pip install"):
         vocat.LearnedFeatures().fit(photos)

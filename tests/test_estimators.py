@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import vocat
-from vocat.data.bars import draw_bars
+from vocat.data.drawn.bars import draw_bars
 
 CLASSIFIERS = [
     vocat.PairwiseSVM(), vocat.OneAgainstAllSVM(kernel="chi2"), vocat.PresenceClassifier(),

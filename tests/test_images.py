@@ -7,7 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 import vocat
-from vocat.data.images import find_files, image_size
+from vocat.data.finding import find_files
+from vocat.data.images import image_size
 
 
 @pytest.fixture

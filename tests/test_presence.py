@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.linear_model import Ridge
 
 import vocat
-from vocat.models import ridge
+from vocat.models.linear import ridge
 
 
 def problem(rng, n_images, length):

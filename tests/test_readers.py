@@ -6,7 +6,7 @@ from PIL import Image
 
 import vocat
 from vocat.data.dataset import Box
-from vocat.data.voc import VOC_CLASSES, with_thesis_classes
+from vocat.data.readers.voc import VOC_CLASSES, with_thesis_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -10,7 +10,7 @@ from scipy import stats
 from threadpoolctl import threadpool_info
 
 import vocat
-from vocat.runtime import fingerprint, lanes
+from vocat.runtime import fingerprint, simd
 from vocat.runtime.memo import by_content
 from vocat.runtime.parallel import parallel_map, parallel_stream, thread_count
 from vocat.runtime.seeds import gamma, uniform_pair
@@ -75,17 +75,17 @@ def test_fingerprint_follows_imports_into_other_files(tmp_path, monkeypatch):
 def test_lanes_agree_with_numpy(rng):
     @numba.njit
     def compute(values, out, counts):
-        a, b = lanes.load(values, (0, 3)), lanes.load(values, (1, 0))
-        lanes.store(out, (0, 0), lanes.running_total(a * b - 2))
-        lanes.store(out, (1, 0), lanes.minimum(1 / a, lanes.maximum(b, 0)))
-        lanes.store(out, (2, 0), lanes.add_counts(counts, 0, lanes.fill(2)))
-        bits = lanes.bits_below(b, 0)
+        a, b = simd.load(values, (0, 3)), simd.load(values, (1, 0))
+        simd.store(out, (0, 0), simd.running_total(a * b - 2))
+        simd.store(out, (1, 0), simd.minimum(1 / a, simd.maximum(b, 0)))
+        simd.store(out, (2, 0), simd.add_counts(counts, 0, simd.fill(2)))
+        bits = simd.bits_below(b, 0)
         return (
-            lanes.total(a),
-            lanes.largest(a),
-            lanes.last(a),
-            lanes.count_bits(bits),
-            lanes.lowest_bit(bits),
+            simd.total(a),
+            simd.largest(a),
+            simd.last(a),
+            simd.count_bits(bits),
+            simd.lowest_bit(bits),
         )
 
     values, out = rng.normal(size=(2, 19)).astype("f4"), np.empty((3, 16), "f4")

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vocat.models.captions import AnchoredCaptions, Captions
-from vocat.models.chain import Chain, infer_counts, likelier_prior, log_evidence
-from vocat.models.heldout import harmonic_mean, image_evidence
+from vocat.models.topics.captions import AnchoredCaptions, Captions
+from vocat.models.topics.chain import Chain, infer_counts, likelier_prior, log_evidence
+from vocat.models.topics.heldout import harmonic_mean, image_evidence
 
 ALPHA, BETA, LABEL_BETA, SWEEPS = 0.6, 0.4, 0.3, 30_000
 COUNTS, PRESENT = np.array([[2, 1], [0, 2]]), np.array([[True, False], [False, True]])

@@ -8,10 +8,10 @@ from scipy import ndimage
 import vocat
 from benchmarks import vlfeat
 from benchmarks.quality import repeatability
-from vocat.features.colour import channels, colour_statistics
-from vocat.features.harris import corner_measure
-from vocat.features.sift import describe
-from vocat.features.smoothing import smooth
+from vocat.features.descriptors.colour import channels, colour_statistics
+from vocat.features.descriptors.harris import corner_measure
+from vocat.features.descriptors.sift import describe
+from vocat.features.descriptors.smoothing import smooth
 
 
 def naive_sift(grey, corners, size):

@@ -14,9 +14,9 @@ from sklearn.svm import SVC
 
 import vocat
 from vocat.models.calibration import couple, fit_sigmoid
-from vocat.models.gram import separations
-from vocat.models.margins import solve_dual, solve_linear
-from vocat.models.svm import grid_probabilities
+from vocat.models.gram import pairwise_distances
+from vocat.models.svm.classifiers import grid_probabilities
+from vocat.models.svm.smo import solve_dual, solve_linear
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,9 @@ def digits():
 def test_separations_match_scikit_learn(rng, kind, twin):
     left, right = (rng.poisson(1, (n, 37)).astype("f4") for n in (400, 50))
     for other in (left, right):
-        np.testing.assert_allclose(separations(left, other, kind), twin(left, other), atol=1e-3)
+        np.testing.assert_allclose(
+            pairwise_distances(left, other, kind), twin(left, other), atol=1e-3
+        )
 
 
 @given(st.integers(0, 999), st.sampled_from([0.01, 1.0, 300.0]))

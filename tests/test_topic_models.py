@@ -7,11 +7,11 @@ from scipy.optimize import linear_sum_assignment, minimize
 from scipy.special import softmax
 
 import vocat
-from vocat.data.bars import bar_topics, bars_found, draw_bars
-from vocat.models import em
+from vocat.data.drawn.bars import bar_topics, bars_found, draw_bars
 from vocat.models.base import emit, normalised
-from vocat.models.gaussian import even_sample
-from vocat.models.topics import discretise
+from vocat.models.topics import em
+from vocat.models.topics.base import discretise
+from vocat.models.topics.gaussian import even_sample
 
 PSI = 0.9 * np.eye(3)[np.arange(10) % 3] + 0.1 / 3
 

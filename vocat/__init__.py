@@ -3,50 +3,71 @@
 Names load on first use, so importing the package costs nothing and compiles nothing.
 """
 
-from importlib import import_module
-from typing import Any
+# Not lazy: it notes the state of the source files before any of them is loaded.
+from vocat.runtime import fingerprint as _fingerprint  # noqa: F401
+lazy from vocat.data.dataset import Dataset, Split
+lazy from vocat.data.images import read_image, to_grey
+lazy from vocat.data.loading import load_dataset
+lazy from vocat.evaluation.curves import average_precision, mean_average_precision
+lazy from vocat.features.bag import BagOfWords
+lazy from vocat.features.descriptors.harris import harris_laplace
+lazy from vocat.features.descriptors.keypoints import sift_at
+lazy from vocat.features.descriptors.sift import dense_sift
+lazy from vocat.features.fisher import FisherVectors
+lazy from vocat.features.learned import LearnedFeatures
+lazy from vocat.models.information_thresholds import InformationThresholds
+lazy from vocat.models.linear.presence import PresenceClassifier
+lazy from vocat.models.svm.classifiers import OneAgainstAllSVM, PairwiseSVM
+lazy from vocat.models.topics.corrlda import CorrLDA
+lazy from vocat.models.topics.gaussian import GaussianGMLDA
+lazy from vocat.models.topics.gmlda import GMLDA
+lazy from vocat.models.topics.plsa import PLSA, RandomizedPLSA
+lazy from vocat.models.topics.supervised import SupervisedLDA
+lazy from vocat.recipes.evidence import explain
+lazy from vocat.recipes.files import load_model, save_model
+lazy from vocat.recipes.named import recipe
+lazy from vocat.runtime.cache import cached
+lazy from vocat.runtime.errors import InputError
+lazy from vocat.views.browser import DatasetBrowser
+lazy from vocat.views.feature_explorer import FeatureExplorer
+lazy from vocat.views.gibbs_player import GibbsPlayer
+lazy from vocat.views.inspector import ThresholdInspector
+lazy from vocat.views.topic_explorer import TopicExplorer
 
 __version__ = "0.1.0"
-
-_EXPORTS = {
-    "runtime.errors": ["InputError"],
-    "runtime.cache": ["cached"],
-    "data.loading": ["load_dataset"],
-    "data.dataset": ["Dataset", "Split"],
-    "data.images": ["read_image", "to_grey"],
-    "features.sift": ["dense_sift"],
-    "features.harris": ["harris_laplace"],
-    "features.keypoints": ["sift_at"],
-    "features.bag": ["BagOfWords"],
-    "features.fisher": ["FisherVectors"],
-    "features.pooled": ["LearnedFeatures"],
-    "evaluation.curves": ["average_precision", "mean_average_precision"],
-    "models.svm": ["PairwiseSVM", "OneAgainstAllSVM"],
-    "models.presence": ["PresenceClassifier"],
-    "models.gmlda": ["GMLDA"],
-    "models.gaussian": ["GaussianGMLDA"],
-    "models.corrlda": ["CorrLDA"],
-    "models.supervised": ["SupervisedLDA"],
-    "models.plsa": ["PLSA", "RandomizedPLSA"],
-    "models.thresholding": ["InformationThresholds"],
-    "recipes.named": ["recipe"],
-    "recipes.files": ["save_model", "load_model"],
-    "recipes.evidence": ["explain"],
-    "views.inspector": ["ThresholdInspector"],
-    "views.browser": ["DatasetBrowser"],
-    "views.feature_explorer": ["FeatureExplorer"],
-    "views.topic_explorer": ["TopicExplorer"],
-    "views.gibbs_player": ["GibbsPlayer"],
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'vocat' has no attribute {name!r}")
-    return getattr(import_module(f"vocat.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "GMLDA",
+    "PLSA",
+    "BagOfWords",
+    "CorrLDA",
+    "Dataset",
+    "DatasetBrowser",
+    "FeatureExplorer",
+    "FisherVectors",
+    "GaussianGMLDA",
+    "GibbsPlayer",
+    "InformationThresholds",
+    "InputError",
+    "LearnedFeatures",
+    "OneAgainstAllSVM",
+    "PairwiseSVM",
+    "PresenceClassifier",
+    "RandomizedPLSA",
+    "Split",
+    "SupervisedLDA",
+    "ThresholdInspector",
+    "TopicExplorer",
+    "average_precision",
+    "cached",
+    "dense_sift",
+    "explain",
+    "harris_laplace",
+    "load_dataset",
+    "load_model",
+    "mean_average_precision",
+    "read_image",
+    "recipe",
+    "save_model",
+    "sift_at",
+    "to_grey",
+]

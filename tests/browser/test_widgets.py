@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import vocat
 from benchmarks.lab import write_notebook
-from vocat.data.bars import bars_found
+from vocat.data.drawn.bars import bars_found
 
 pytestmark = pytest.mark.browser
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from vocat.data.loading import read_dataset
 from vocat.recipes.files import load_model
 from vocat.recipes.training import evaluate, readable_only
-from vocat.study.trial_report import write_trial
+from vocat.reports.trial_report import write_trial
 
 
 def main(options: Namespace) -> int:

@@ -3,7 +3,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from vocat.study import book
+lazy from jupyterlab.labapp import main as start_jupyterlab
+
+from vocat.reports import book
 
 
 def main(options: Namespace) -> int:
@@ -17,8 +19,6 @@ def main(options: Namespace) -> int:
         )
     if options.copy_only:
         return 0
-    from jupyterlab.labapp import main as start_jupyterlab
-
     # Kernels then run this interpreter, even where the user has a python3 kernel of their own.
     os.environ["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), os.environ.get("PATH", "")]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vocat.data.images import find_files
-from vocat.data.tables import as_text
+from vocat.data.finding import find_files
+from vocat.data.writing import as_text
 from vocat.evaluation.curves import Floats
 from vocat.recipes.evidence import class_names, evidence_tiles
 from vocat.recipes.files import load_model
@@ -16,6 +16,8 @@ from vocat.recipes.training import chosen_labels, thresholds_of
 from vocat.runtime.errors import InputError, listing
 from vocat.runtime.files import file_name, write_file
 from vocat.runtime.parallel import chunks, thread_count
+lazy from vocat.views.pictures import lit
+lazy from vocat.views.widget import jpeg
 
 
 def main(options: Namespace) -> int:
@@ -67,9 +69,6 @@ def _probabilities(model: Any, paths: list[Path], problems: list[str]) -> Iterat
 
 
 def _explain(model: Any, path: Path, row: int, columns: list[Any], folder: Path) -> None:
-    from vocat.views.pictures import lit
-    from vocat.views.widget import jpeg
-
     image = model[0].read(path)
     tiles = evidence_tiles(model, image)
     for column in columns:

@@ -3,8 +3,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from vocat.reports import report, runner
 from vocat.runtime.parallel import cluster_client
-from vocat.study import report, runner
 
 
 def main(options: Namespace) -> int:

@@ -8,12 +8,12 @@ from typing import Any
 
 from vocat.commands.evaluate import report_folder
 from vocat.data.loading import read_dataset
+from vocat.lessons.parameters import parse_value
 from vocat.recipes.files import save_model
 from vocat.recipes.named import recipe
 from vocat.recipes.training import readable_only, train
+from vocat.reports.trial_report import write_trial
 from vocat.runtime.errors import InputError
-from vocat.study.parameters import parse_value
-from vocat.study.trial_report import write_trial
 
 
 def main(options: Namespace) -> int:

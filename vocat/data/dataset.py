@@ -73,7 +73,7 @@ class Split:
         """1 for present, 0 for absent and NaN for unknown."""
         return np.where(self.ignore, np.nan, self.labels)
 
-    def take(self, rows: ArrayLike) -> "Split":
+    def take(self, rows: ArrayLike) -> Split:
         """The images at these positions, or under this mask."""
         chosen = np.arange(len(self))[np.asarray(rows)] if np.size(rows) else np.empty(0, int)
         values = {name: value for name, value in vars(self).items() if name != "single_label"}
@@ -84,7 +84,7 @@ class Split:
         }
         return replace(self, **picked)
 
-    def __add__(self, other: "Split") -> "Split":
+    def __add__(self, other: Split) -> Split:
         joined: dict[str, Any] = {
             name: value + getattr(other, name)
             if isinstance(value, list)

@@ -2,9 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 import cv2
@@ -111,26 +110,6 @@ def shrink(pixels: NDArray[Any], max_side: int | None) -> NDArray[Any]:
     factor = max_side / max(height, width)
     size = max(1, round(width * factor)), max(1, round(height * factor))
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-
-
-def is_clutter(name: str) -> bool:
-    """Files and folders that operating systems and tools leave behind."""
-    return name.startswith(".") or name.casefold() in {"__macosx", "__pycache__", "@eadir"}
-
-
-def find_files(folder: Path, suffixes: Iterable[str] = READABLE | OTHER_PICTURES) -> list[Path]:
-    """The pictures (or other files) under a folder, in the same order on every system."""
-    found, visited = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        folders[:] = [
-            name
-            for name in folders
-            if not is_clutter(name) and os.path.realpath(Path(parent, name)) not in visited
-        ]
-        found += [Path(parent, name) for name in files if not is_clutter(name)]
-    wanted = set(suffixes)
-    return sorted((path for path in found if path.suffix.lower() in wanted), key=lambda p: p.parts)
 
 
 @contextmanager

@@ -5,11 +5,15 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
-from vocat.data import counts, demo, downloads, voc
+from vocat.data import downloads
+from vocat.data.archives import unpacked
 from vocat.data.dataset import Dataset, split_named
-from vocat.data.folders import read_folders
-from vocat.data.images import OTHER_PICTURES, READABLE, is_clutter
-from vocat.data.label_tables import read_label_tables, tables_of_labels
+from vocat.data.drawn import demo
+from vocat.data.finding import children_of
+from vocat.data.images import OTHER_PICTURES, READABLE
+from vocat.data.readers import counts, voc
+from vocat.data.readers.folders import read_folders
+from vocat.data.readers.label_tables import read_label_tables, tables_of_labels
 from vocat.data.tables import TABLE_SUFFIXES
 from vocat.runtime.errors import InputError, check_choice, listing
 from vocat.runtime.seeds import as_seed
@@ -47,14 +51,14 @@ def read_dataset(source: str | os.PathLike[str], random_state: int) -> Dataset:
     if path.suffix.lower() in _SPREADSHEETS:
         raise InputError(f'Save {path} as "CSV UTF-8" first.')
     if path.suffix.lower() not in TABLE_SUFFIXES | {".txt"}:
-        return _read_folder(downloads.unpacked(path), path.name.split(".")[0], seed)
+        return _read_folder(unpacked(path), path.name.split(".")[0], seed)
     if table := counts.read_feature_table(path):
         return counts.from_feature_tables([table], path.stem, seed)
     return read_label_tables([path.resolve()], path.resolve().parent.name, seed)
 
 
 def _read_folder(root: Path, name: str, seed: int) -> Dataset:
-    children = sorted(child for child in root.iterdir() if not is_clutter(child.name))
+    children = children_of(root)
     tables = [child for child in children if child.suffix.lower() in TABLE_SUFFIXES]
     if counts.ldac_files(root):
         return counts.read_ldac(root, name, seed)

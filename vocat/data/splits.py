@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from vocat.data.copies import find_copies
 from vocat.data.dataset import SPLITS, Dataset, Record, class_names, folded, gather
-from vocat.runtime.cache import file_digest
 from vocat.runtime.errors import InputError, listing
 
 THESIS_VALIDATION_SIZE = 350
@@ -36,7 +35,7 @@ def deal(
     np.logical_or.at(group_labels, members, np.column_stack([labels, np.ones(n_images, bool)]))
     rarest = np.where(group_labels, group_labels.sum(axis=0), np.inf).argmin(axis=1)
     order = np.lexsort((np.random.default_rng(seed).permutation(len(sizes)), rarest))
-    fractions = np.asarray(shares) / np.sum(shares)
+    fractions = np.asarray(shares) / np.asarray(shares).sum()
     owed, parts = np.zeros(len(fractions)), np.empty(len(sizes), np.int64)
     room, previous = fractions * n_images, -1
     for group in order:
@@ -74,7 +73,7 @@ def assemble(
     names = class_names([*classes, *(c for r in records for c in (*r.present, *r.unsure))])
     if not names:
         raise InputError(f"No image of {name} has a label.")
-    copies = _copies([record.path for record in records])
+    copies = find_copies([record.path for record in records])
     named_groups = defaultdict(list)
     for row, record in enumerate(records):
         if record.group:
@@ -117,18 +116,6 @@ def _complete(
         divide("val", {"test": size - kept, "val": kept})
     elif "val" not in given:
         divide("train", {"train": 0.8, "val": 0.2})
-
-
-def _copies(paths: Sequence[Path | None]) -> list[list[int]]:
-    """Sets of identical files. Only files of equal size are read."""
-    by_size, by_content = defaultdict(list), defaultdict(list)
-    for row, path in enumerate(paths):
-        if path and path.is_file():
-            by_size[path.stat().st_size].append((row, path))
-    for same_size in by_size.values():
-        for row, path in same_size if len(same_size) > 1 else ():
-            by_content[file_digest(path)].append(row)
-    return [rows for rows in by_content.values() if len(rows) > 1]
 
 
 def _connect(n_images: int, bundles: list[list[int]]) -> NDArray[np.int64]:

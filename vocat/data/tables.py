@@ -6,11 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from vocat.data.dataset import folded, split_named
+from vocat.data.writing import as_text
 from vocat.runtime.errors import InputError
-from vocat.runtime.files import replacing
 
 TABLE_SUFFIXES = {".csv", ".tsv"}
 MAX_TABLE_BYTES = 1_000_000_000
@@ -129,21 +128,6 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str
         raise InputError(f"{path}, line {reader.line_num}: {error}") from None
 
 
-def as_text(value: Any) -> Any:
-    """Guard a cell that a spreadsheet would run as a formula."""
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
-    return f"'{value}" if risky else value
-
-
 def _as_typed(cell: str) -> str:
     """Undo ``as_text``."""
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
-
-
-def write_table(path: Path, table: Any) -> None:
-    """Write a DataFrame, whole or not at all, with text that stays text."""
-    table = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(as_text)
-    with replacing(path) as scratch:
-        table.rename(columns=as_text).to_csv(scratch, index=False, encoding="utf-8")

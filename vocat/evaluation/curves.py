@@ -26,7 +26,7 @@ class Scored(NamedTuple):
 def check_indicator(labels: ArrayLike) -> Floats:
     try:
         values = np.asarray(labels, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([-1.0])
     if not (np.isin(values, (0, 1)) | np.isnan(values)).all():
         raise InputError(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.special import stdtrit
 
 from vocat.evaluation.curves import Floats, defined_mean, scored, weighted_aps
 from vocat.evaluation.thresholds import Confusion
@@ -48,7 +49,7 @@ class Bootstrap:
     @classmethod
     def of(
         cls, truth: ArrayLike, groups: ArrayLike | None = None, n_draws: int = 1000, seed: int = 0
-    ) -> "Bootstrap":
+    ) -> Bootstrap:
         """Groups are drawn whole. ``truth`` has NaN where a label is to be ignored."""
         members = np.arange(len(np.asarray(truth))) if groups is None else groups
         names, members = np.unique(members, return_inverse=True)
@@ -95,8 +96,6 @@ def interval(draws: Floats, limits: tuple[float, float] = (-np.inf, np.inf)) -> 
 
 def mean_interval(runs: ArrayLike) -> Interval:
     """Student's interval for the mean of independent runs, or of their paired differences."""
-    from scipy.special import stdtrit
-
     values = np.asarray(runs, dtype=float)
     if len(values) < 2:
         return Interval(float(values.mean()), np.nan, np.nan)

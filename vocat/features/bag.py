@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from vocat.data.images import Photo, Pixels
-from vocat.features import forest, kmeans
+from vocat.features.codebooks import forest, kmeans
+from vocat.features.codebooks.nearest import nearest_words
+from vocat.features.descriptors.local import Describer, Local
+from vocat.features.descriptors.sift import Descriptors, Points
 from vocat.features.encoder import PhotoEncoder
-from vocat.features.local import Describer, Local
-from vocat.features.nearest import nearest_words
 from vocat.features.pyramid import pyramid_of
-from vocat.features.sift import Descriptors, Points
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_choice, check_whole
 from vocat.runtime.seeds import as_seed

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,13 +13,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vocat.data.images import Photo, Pixels, as_image
-from vocat.features.local import Describer, Local
+from vocat.features.descriptors.local import Describer, Local
 from vocat.runtime.archive import Storable
 from vocat.runtime.errors import InputError, check_choice, check_whole, listing
 from vocat.runtime.parallel import chunks, parallel_stream
 from vocat.runtime.spill import large_array, release
 
-Result = TypeVar("Result")
 # Each view is (transpose, flip top to bottom, flip left to right, weight). Equal weights make the
 # views impossible to tell apart; "half-mirror" gains nearly as much, and keeps them apart.
 AUGMENTATIONS = {
@@ -175,7 +174,7 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
             samples.append((pooled, rows.repeat([len(local.points) for local in kind])))
         return samples
 
-    def map_images(
+    def map_images[Result](
         self, photos: Sequence[Photo], work: Callable[[Pixels, int], Result], label: str
     ) -> Iterator[Result]:
         """``work(image, position)`` in order. After one bad file, only looks for the others."""

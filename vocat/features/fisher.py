@@ -11,18 +11,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.decomposition import PCA
 
 from vocat.data.images import Photo, Pixels
+from vocat.features.codebooks.mixture import Mixture, fit_mixture
+from vocat.features.descriptors.local import Describer, Local
 from vocat.features.encoder import PhotoEncoder
-from vocat.features.local import Describer, Local
-from vocat.features.mixture import Mixture, fit_mixture
 from vocat.features.pyramid import pyramid_of
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_whole
 from vocat.runtime.kernels import kernel
-from vocat.runtime.lanes import Values
 from vocat.runtime.parallel import serial_libraries
 from vocat.runtime.seeds import as_seed
+from vocat.runtime.simd import Values
 
 _MIN_CONTRAST = 0.0015  # Under half a grey level a pixel: compression noise.
 _COLOUR_COMPONENTS = 30
@@ -183,8 +184,6 @@ class FisherVectors(PhotoEncoder):
 
 def principal_axes(descriptors: Values, n_components: int) -> dict[str, Values]:
     """PCA as plain arrays: project with ``(x - centre) @ axes``."""
-    from sklearn.decomposition import PCA
-
     if len(descriptors) <= n_components:
         raise InputError(
             f"{len(descriptors)} descriptors are too few for {n_components} components."

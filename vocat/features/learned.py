@@ -1,66 +1,73 @@
-"""DINOv2-small (Oquab et al., 2023) as a descriptor. Only this module touches PyTorch."""
+"""One vector of learned features for each photograph."""
 
-import math
-import os
-import threading
-from functools import cache
-from importlib.util import find_spec
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from vocat.data.images import Pixels
-from vocat.features.sift import Descriptors, Points
+from vocat.data.images import Photo, Pixels
+from vocat.features.descriptors import dinov2
+from vocat.features.descriptors.local import Local, located
+from vocat.features.descriptors.sift import Descriptors
+from vocat.features.encoder import AUGMENTATIONS, PhotoEncoder
 from vocat.runtime.errors import InputError
 
-MODEL, PATCH, TOKEN_LENGTH = "facebook/dinov2-small", 14, 384
-HOW_TO_INSTALL = 'Learned features need an extra. In the checkout, run: pip install ".[learned]"'
-# Pixels of the photograph for each patch, and the fewest and most patches. Time grows with them.
-_PIXELS_EACH, _PATCHES = 19, (196, 512)
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
-_loading = threading.Lock()
+_WHOLE_IMAGE_WEIGHT = 0.3
 
 
-def available() -> bool:
-    return bool(find_spec("torch") and find_spec("transformers"))
+class LearnedFeatures(PhotoEncoder):
+    """DINOv2-small's token for the whole image, beside the extremes of its patch tokens.
+
+    Needs the ``learned`` extra. ``max_side`` and ``augment`` are as for ``BagOfWords``.
+    """
+
+    _additive = False
+
+    def __init__(
+        self,
+        *,
+        max_side: int | None = 500,
+        augment: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_side = max_side
+        self.augment = augment
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Sequence[Photo], y: Any = None) -> Self:
+        """Nothing is learned here: the network is already trained."""
+        self._check(X)
+        if not dinov2.available():
+            raise InputError(dinov2.HOW_TO_INSTALL)
+        self.network_ = dinov2.MODEL
+        return self
+
+    @property
+    def n_outputs(self) -> int:
+        return 3 * dinov2.TOKEN_LENGTH
+
+    def check_state(self) -> None:
+        self._check_options()
+        if self.network_ != dinov2.MODEL:
+            raise ValueError(f"the features came from {self.network_!r}")
+
+    def _describe(self, image: Pixels) -> list[Local]:
+        points, patches, whole = dinov2.tokens(image)
+        nowhere = np.full((1, 3), -1, np.float32)
+        return [located(nowhere, whole, image), located(points, patches, image)]
+
+    def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
+        whole, patches = (local.descriptors for local in described)
+        return [joined(whole, patches)]
+
+    def _finish(self, statistics: list[NDArray[Any]]) -> NDArray[Any]:
+        return statistics[0] / np.float32(sum(view[-1] for view in AUGMENTATIONS[self.augment]))
 
 
-def source() -> str:
-    """The model's name on Hugging Face, or a folder that holds a copy of it."""
-    return os.environ.get("VOCAT_DINOV2") or MODEL
-
-
-def tokens(image: Pixels) -> tuple[Points, Descriptors, Descriptors]:
-    """Each patch's place and token, and the token for the whole image, all of unit length."""
-    with _loading:
-        torch, network = _network()
-    height, width = image.shape[:2]
-    side = math.sqrt(height * width / np.clip(height * width / _PIXELS_EACH**2, *_PATCHES))
-    rows, columns = (min(max(round(length / side), 1), 64) for length in (height, width))
-    method = cv2.INTER_AREA if side > PATCH else cv2.INTER_CUBIC
-    resized = cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=method)
-    with torch.inference_mode():
-        batch = torch.from_numpy((resized - _MEAN) / _DEVIATION).permute(2, 0, 1)[None]
-        states = network(pixel_values=batch).last_hidden_state[0].numpy()
-    states = states / np.linalg.norm(states, axis=1, keepdims=True)
-    ys, xs = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
-    points = np.c_[xs * width / columns, ys * height / rows, np.full(len(xs), side / 2)]
-    return points.astype(np.float32), states[1:], states[:1]
-
-
-@cache
-def _network() -> tuple[Any, Any]:
-    if not available():
-        raise InputError(HOW_TO_INSTALL)
-    import torch
-    from transformers import Dinov2Model, logging
-
-    logging.disable_progress_bar()
-    torch.set_num_threads(1)  # Images run in parallel instead, which also makes results repeat.
-    try:
-        return torch, Dinov2Model.from_pretrained(source(), use_safetensors=True).eval()
-    except OSError as error:
-        raise RuntimeError(
-            f"{source()} could not be loaded: {error}\nSet VOCAT_DINOV2 to a folder that holds it."
-        ) from None
+def joined(whole: Descriptors, patches: Descriptors) -> NDArray[np.float32]:
+    """The extremes of the patch tokens find a small object, which their mean would drown."""
+    extremes = patches.max(axis=0, initial=0), patches.min(axis=0, initial=0)
+    return np.concatenate([np.float32(_WHOLE_IMAGE_WEIGHT) * whole[0], *extremes])

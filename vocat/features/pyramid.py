@@ -36,7 +36,7 @@ class Pyramid:
 def pyramid_of(grids: Sequence[Sequence[int]]) -> Pyramid:
     try:
         (first, *others) = ((rows, columns) for rows, columns in grids)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"A pyramid is pairs of (rows, columns), like ((1, 1), (2, 2)), not {grids!r}."
         ) from None

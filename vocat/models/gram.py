@@ -11,7 +11,7 @@ Rows = NDArray[np.float32]
 _TINY = np.float32(1e-20)
 
 
-def separations(left: Rows, right: Rows, kind: str, n_jobs: int | None = None) -> Rows:
+def pairwise_distances(left: Rows, right: Rows, kind: str, n_jobs: int | None = None) -> Rows:
     """What a kernel is made from: dot products, or squared or chi-squared distances.
 
     The chi-squared distance is ``sum((x - y)**2 / (x + y))``, where bins empty in both are zero.
@@ -42,7 +42,7 @@ def separations(left: Rows, right: Rows, kind: str, n_jobs: int | None = None) -
 def kernel_values(
     apart: Rows, kind: str, gamma: float, out: Rows | None = None, n_jobs: int | None = 1
 ) -> Rows:
-    """The kernel for these ``separations``."""
+    """The kernel for these ``pairwise_distances``."""
     if kind == "linear":
         return apart
     values = np.empty_like(apart) if out is None else out
@@ -64,7 +64,7 @@ def typical_gamma(apart: Rows, kind: str) -> float:
 
 def nystrom(landmarks: Rows, kind: str, gamma: float, n_jobs: int | None) -> Rows:
     """The map from kernel values at the landmarks to features whose dot products imitate it."""
-    between = kernel_values(separations(landmarks, landmarks, kind, n_jobs), kind, gamma)
+    between = kernel_values(pairwise_distances(landmarks, landmarks, kind, n_jobs), kind, gamma)
     with serial_libraries():
         values, vectors = np.linalg.eigh(between)
     kept = values > 1e-6 * max(values[-1], 1e-30)

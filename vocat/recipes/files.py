@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 import vocat
 from vocat.runtime.archive import DAMAGE, Storable, read_archive, read_header, write_archive
 from vocat.runtime.errors import InputError
+from vocat.runtime.files import replacing
 
 FORMAT, VERSION = "vocat-model", 1
 
@@ -20,9 +21,9 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
             check_is_fitted(step)
         elif not hasattr(step, "fit"):
             raise InputError(f"Expected a fitted estimator or pipeline, not {type(step).__name__}.")
-    write_archive(
-        Path(path), model, {"format": FORMAT, "version": VERSION, "written_by": vocat.__version__}
-    )
+    header = {"format": FORMAT, "version": VERSION, "written_by": vocat.__version__}
+    with replacing(Path(path)) as scratch:
+        write_archive(scratch, model, header)
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:

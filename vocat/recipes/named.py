@@ -7,10 +7,10 @@ from sklearn.pipeline import Pipeline
 
 from vocat.features.bag import BagOfWords
 from vocat.features.fisher import FisherVectors
-from vocat.features.pooled import LearnedFeatures
-from vocat.models.presence import PresenceClassifier
-from vocat.models.supervised import SupervisedLDA
-from vocat.models.svm import PairwiseSVM
+from vocat.features.learned import LearnedFeatures
+from vocat.models.linear.presence import PresenceClassifier
+from vocat.models.svm.classifiers import PairwiseSVM
+from vocat.models.topics.supervised import SupervisedLDA
 from vocat.runtime.errors import check_choice
 
 DEFAULT = "fisher"

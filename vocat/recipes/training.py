@@ -14,8 +14,8 @@ from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import class_thresholds
 from vocat.models.base import emit
 from vocat.recipes.evidence import class_names
-from vocat.runtime.cache import file_digest
 from vocat.runtime.errors import InputError, listing
+from vocat.runtime.files import file_digest
 from vocat.runtime.parallel import parallel_map
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
+lazy from sklearn.pipeline import Pipeline
 
 import vocat
 from vocat.runtime.errors import InputError
-from vocat.runtime.files import replacing
 
 # What a truncated, overwritten or foreign file raises on the way in.
 DAMAGE = (
@@ -43,7 +44,7 @@ def expect(array: Any, shape: tuple[int, ...], kind: Any = np.float32) -> None:
 def write_archive(path: Path, value: Any, header: dict[str, Any] | None = None) -> None:
     arrays: list[NDArray[Any]] = []
     tree = json.dumps({**(header or {}), "value": _pack(value, arrays)})
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with path.open("wb") as file:
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr("tree.json", tree)
             for number, array in enumerate(arrays):
@@ -119,12 +120,8 @@ def _unpack(tree: Any, archive: zipfile.ZipFile) -> Any:
                     raise ValueError("an array is longer than its header says")
             return np.require(array, requirements="C")
         case "table":
-            import pandas as pd
-
             return pd.DataFrame.from_dict(content, "tight")
         case "pipeline":
-            from sklearn.pipeline import Pipeline
-
             return Pipeline(content)
         case "estimator":
             return _estimator(*content)

@@ -8,22 +8,25 @@ second one that is only read.
 import dataclasses
 import hashlib
 import os
-import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import platformdirs
 
 from vocat.runtime.archive import DAMAGE, Storable, read_archive, write_archive
 from vocat.runtime.errors import InputError
+from vocat.runtime.files import OwnFiles, file_digest, remove_scratch
 from vocat.runtime.fingerprint import code_fingerprint
 
-Result = TypeVar("Result")
 STAGES, DATASETS, SCRATCH = "stages", "datasets", "scratch"
+# Not the usual record, whose files are taken for output and never read as photographs.
+DATASET_RECORD = ".vocat-dataset"
 
 
 def cache_folder() -> Path:
@@ -38,7 +41,7 @@ def readable_folders() -> list[Path]:
     return [cache_folder(), *([Path(shared).expanduser().resolve()] if shared else [])]
 
 
-def cached(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+def cached[Result](function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
     """``function(*args, **kwargs)``, read from disk if it has been computed before.
 
     The function is one of vocat's, or a method of one of its estimators. Use the value that is
@@ -47,31 +50,35 @@ def cached(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result
     return remember(digest([function, args, kwargs]), lambda: function(*args, **kwargs))
 
 
-def remember(key: str, compute: Callable[[], Result]) -> Result:
+def remember[Result](key: str, compute: Callable[[], Result]) -> Result:
     """The value stored under ``key``; otherwise compute and store it."""
-    entry = Path(STAGES, f"{key}.zip")
     for folder in readable_folders():
-        try:
-            return read_archive(folder / entry)  # type: ignore[no-any-return, unused-ignore]
-        except DAMAGE:  # Missing or damaged: either way it is computed again.
-            continue
-    value = compute()
+        for entry in _entries(folder / STAGES, key):
+            with suppress(*DAMAGE):
+                return read_archive(entry)  # type: ignore[no-any-return, unused-ignore]
+    value, folder = compute(), cache_folder() / STAGES
+    *_, free = _entries(folder, key)
     try:
-        write_archive(cache_folder() / entry, value)
+        with OwnFiles(folder).writing(free.name) as scratch:
+            write_archive(scratch, value)
     except OSError as error:
         warnings.warn(f"This result could not be cached: {error}", stacklevel=3)
     return value
+
+
+def _entries(folder: Path, key: str) -> Iterator[Path]:
+    """A key's files, then the first free name. A damaged entry has changed, so it is left alone."""
+    entry, numbers = folder / f"{key}.zip", count(2)
+    while os.path.exists(entry):
+        yield entry
+        entry = folder / f"{key}.{next(numbers)}.zip"
+    yield entry
 
 
 def digest(value: Any) -> str:
     hasher = hashlib.sha256(repr(library_versions()).encode())
     _feed(hasher, value)
     return hasher.hexdigest()[:40]
-
-
-def file_digest(path: str | Path, algorithm: str = "sha256") -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 @cache
@@ -81,20 +88,33 @@ def library_versions() -> dict[str, str]:
 
 
 def cache_sizes() -> dict[str, int]:
-    """Bytes held by each part of the cache."""
+    """Bytes of vocat's own in each part of the cache."""
+    sizes = {}
+    for part, owners in _parts().items():
+        paths = (own.folder / name for own in owners for name in own.recorded())
+        sizes[part] = sum(path.stat().st_size for path in paths if path.is_file())
+    return sizes
+
+
+def clear_cache(*, datasets: bool = False) -> list[Path]:
+    """Remove what vocat wrote. Returns the files that it keeps, because they have changed."""
+    changed = []
+    for part, owners in _parts().items():
+        if part == STAGES or datasets:
+            remove_scratch(cache_folder() / part)
+            for own in owners:
+                changed += [own.folder / name for name in own.remove()]
+                with suppress(OSError):  # It is not empty.
+                    own.folder.rmdir()
+    return changed
+
+
+def _parts() -> dict[str, list[OwnFiles]]:
+    records = cache_folder().glob(f"{DATASETS}/*/{DATASET_RECORD}")
     return {
-        part: sum(
-            file.stat().st_size for file in (cache_folder() / part).rglob("*") if file.is_file()
-        )
-        for part in (STAGES, DATASETS, SCRATCH)
+        STAGES: [OwnFiles(cache_folder() / STAGES)],
+        DATASETS: [OwnFiles(record.parent, DATASET_RECORD) for record in records],
     }
-
-
-def clear_cache(*, datasets: bool = False) -> None:
-    """Remove vocat's own folders, and nothing else that may share their parent."""
-    for part in (STAGES, SCRATCH, *([DATASETS] if datasets else [])):
-        if (cache_folder() / part).exists():
-            shutil.rmtree(cache_folder() / part)
 
 
 def _feed(hasher: Any, value: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numba
 
-from vocat.runtime.fingerprint import code_fingerprint
+from vocat.runtime.numba_insides import keep_on_disk
 
 # Every relaxation but "no infinities", which the kernels use as sentinels.
 _OPTIONS: dict[str, Any] = {
@@ -21,10 +21,8 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on the first call, and keep the machine code on disk where that is possible."""
-    # numba names its cache files after the function, and misses edits to callees in other files.
-    function.__qualname__ += "_" + code_fingerprint(function.__module__)
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return keep_on_disk(numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No cache folder is writable.
         return numba.njit(**_OPTIONS)(function)
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-Result = TypeVar("Result")
 
 
 class _Content(bytes):
@@ -15,7 +13,7 @@ class _Content(bytes):
         return hash(self[:512])
 
 
-def by_content(size: int) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+def by_content[Result](size: int) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """``lru_cache`` for a function of arrays. Equal values match, so an edited array does not."""
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -12,16 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
+lazy from distributed import Client
 
 from vocat.runtime.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _thread = threading.local()
 _blas_lock = threading.Lock()
@@ -58,7 +56,7 @@ def serial_libraries() -> Iterator[None]:
             _blas_holders.pop().restore_original_limits()
 
 
-def parallel_stream(
+def parallel_stream[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     n_jobs: int | None = None,
@@ -91,7 +89,7 @@ def parallel_stream(
         yield from with_progress(results, progress, len(items)) if progress else results
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     n_jobs: int | None = None,
@@ -101,7 +99,9 @@ def parallel_map(
     return list(parallel_stream(function, items, n_jobs, ahead=256, **options))
 
 
-def with_progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+def with_progress[Item](
+    items: Iterable[Item], label: str, total: int | None = None
+) -> Iterable[Item]:
     """Show a line of progress in a terminal or notebook, once the work has taken a second."""
     watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
     if not watched or getattr(_thread, "working", False):
@@ -110,7 +110,7 @@ def with_progress(items: Iterable[Item], label: str, total: int | None = None) -
     return tqdm(items, label, total, leave=False, delay=1, mininterval=0.5, bar_format=line)
 
 
-def _work(function: Callable[[Item], Result], item: Item) -> Result:
+def _work[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     _thread.working = True
     try:
         with serial_libraries():
@@ -149,8 +149,6 @@ def _on_cluster(
 @cache
 def cluster_client(address: str) -> Any:
     try:
-        from distributed import Client
-
         return Client(address, timeout=15, set_as_default=False)
     except ImportError:
         raise InputError('A scheduler needs the dask extra: pip install ".[dask]"') from None

@@ -15,15 +15,15 @@ from vocat.data.splits import folds
 from vocat.evaluation.curves import Floats, mean_average_precision
 from vocat.evaluation.intervals import Bootstrap, interval
 from vocat.features.bag import BagOfWords
+from vocat.features.codebooks.kmeans import fit_centres
+from vocat.features.codebooks.nearest import nearest_words
 from vocat.features.fisher import principal_axes
-from vocat.features.kmeans import fit_centres
-from vocat.features.nearest import nearest_words
 from vocat.models.base import normalised
-from vocat.models.gaussian import even_sample
-from vocat.models.gmlda import GMLDA
-from vocat.models.heldout import harmonic_mean, image_evidence, thinned
-from vocat.models.plsa import PLSA
-from vocat.models.topics import discretise, smallest_value
+from vocat.models.topics.base import discretise, smallest_value
+from vocat.models.topics.gaussian import even_sample
+from vocat.models.topics.gmlda import GMLDA
+from vocat.models.topics.heldout import harmonic_mean, image_evidence, thinned
+from vocat.models.topics.plsa import PLSA
 from vocat.runtime.cache import cached
 from vocat.runtime.parallel import parallel_map, serial_libraries
 from vocat.study import stages, tables

@@ -11,11 +11,11 @@ from sklearn.base import clone
 
 from vocat.data.dataset import Dataset
 from vocat.evaluation.curves import Floats
-from vocat.features import learned
 from vocat.features.bag import BagOfWords
+from vocat.features.descriptors import dinov2
 from vocat.features.fisher import FisherVectors
-from vocat.features.pooled import LearnedFeatures, joined
-from vocat.models.presence import PresenceClassifier
+from vocat.features.learned import LearnedFeatures, joined
+from vocat.models.linear.presence import PresenceClassifier
 from vocat.runtime.cache import cached
 from vocat.study import stages
 
@@ -48,7 +48,7 @@ def learned_views(
     """What ``bag`` and ``LearnedFeatures`` would each give, from one pass through the network."""
 
     def both(image: Any, position: int) -> tuple[Any, Any]:
-        _, patches, whole = learned.tokens(image)
+        _, patches, whole = dinov2.tokens(image)
         counts = np.bincount(bag.quantise(patches).ravel(), minlength=bag.n_words)
         return counts, joined(whole, patches)
 

@@ -10,7 +10,8 @@ from vocat.data.dataset import Dataset
 from vocat.evaluation.curves import Floats, mean_average_precision, median_average_precision
 from vocat.evaluation.intervals import interval
 from vocat.evaluation.thresholds import confusion
-from vocat.study import published, robustness, thesis
+from vocat.lessons import published
+from vocat.study import robustness, thesis
 from vocat.study.stages import Features
 from vocat.study.tables import UNIT, from_rows
 from vocat.views import plots

@@ -8,9 +8,10 @@ from sklearn.base import clone
 
 from vocat.data.dataset import Dataset
 from vocat.evaluation.curves import Floats, mean_average_precision
-from vocat.models.gmlda import GMLDA
+from vocat.lessons import published
+from vocat.models.topics.gmlda import GMLDA
 from vocat.runtime.cache import cached
-from vocat.study import published, stages
+from vocat.study import stages
 from vocat.study.stages import Features
 from vocat.study.thesis import Result
 

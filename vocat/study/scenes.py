@@ -17,14 +17,14 @@ from vocat.evaluation.intervals import HOLDS, UNCLEAR, mean_interval
 from vocat.evaluation.thresholds import confusion_matrix, recognition_rate
 from vocat.features.bag import BagOfWords, count_with_each
 from vocat.features.pyramid import pyramid_of
+from vocat.lessons.timing import seconds
 from vocat.models.base import normalised
-from vocat.models.plsa import PLSA, RandomizedPLSA
-from vocat.models.svm import PairwiseSVM, grid_probabilities
+from vocat.models.svm.classifiers import PairwiseSVM, grid_probabilities
+from vocat.models.topics.plsa import PLSA, RandomizedPLSA
 from vocat.runtime.cache import cached
 from vocat.runtime.errors import InputError
 from vocat.runtime.parallel import parallel_map
 from vocat.study import stages
-from vocat.study.timing import seconds
 
 PAPER_SIZES = (10, 50, 150)
 PYRAMID = ((1, 1), (2, 2), (4, 1))

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from vocat.data.dataset import Dataset
 from vocat.data.loading import read_dataset
+from vocat.data.readers.voc import with_thesis_classes
 from vocat.data.splits import deal
-from vocat.data.voc import with_thesis_classes
 from vocat.evaluation.curves import Floats
 from vocat.features.bag import BagOfWords, feature_set_name
 from vocat.models.base import fitted_copy, normalised
@@ -34,7 +34,7 @@ class Features:
     val: NDArray[Any]
     test: NDArray[Any]
 
-    def as_histograms(self) -> "Features":
+    def as_histograms(self) -> Features:
         """Each row divided by its sum."""
         return Features(self.name, self.bag, *map(normalised, (self.train, self.val, self.test)))
 

@@ -10,10 +10,11 @@ import pandas as pd
 
 from vocat.data.dataset import Dataset
 from vocat.evaluation.curves import Floats, mean_average_precision
-from vocat.models.gmlda import GMLDA
-from vocat.models.svm import PairwiseSVM, grid_probabilities
+from vocat.lessons import published
+from vocat.models.svm.classifiers import PairwiseSVM, grid_probabilities
+from vocat.models.topics.gmlda import GMLDA
 from vocat.runtime.cache import cached
-from vocat.study import published, stages
+from vocat.study import stages
 from vocat.study.stages import Features
 
 TIE = 0.005  # Mean APs closer than this count as equal.

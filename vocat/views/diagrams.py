@@ -9,8 +9,8 @@ from matplotlib.patches import Circle, FancyArrowPatch, Rectangle
 from numpy.typing import NDArray
 
 from vocat.data.images import Pixels
-from vocat.features.harris import corner_measure
-from vocat.features.smoothing import smooth
+from vocat.features.descriptors.harris import corner_measure
+from vocat.features.descriptors.smoothing import smooth
 from vocat.views.pictures import gallery
 from vocat.views.theme import BLUE, GREY, INK, PAGE, VERMILION, panels, themed
 

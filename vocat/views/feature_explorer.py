@@ -8,9 +8,9 @@ import numpy as np
 
 from vocat.data.images import Photo, as_image, to_grey
 from vocat.features.bag import BagOfWords
-from vocat.features.harris import harris_laplace
-from vocat.features.keypoints import MAGNIFICATION, sift_at
-from vocat.features.sift import dense_sift
+from vocat.features.descriptors.harris import harris_laplace
+from vocat.features.descriptors.keypoints import MAGNIFICATION, sift_at
+from vocat.features.descriptors.sift import dense_sift
 from vocat.runtime.errors import InputError
 from vocat.views import pictures
 from vocat.views.theme import PAGE, panels

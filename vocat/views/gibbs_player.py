@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib import colormaps
 from numpy.typing import NDArray
 
-from vocat.data.bars import SIDE, bars_found, draw_bars
+from vocat.data.drawn.bars import SIDE, bars_found, draw_bars
 from vocat.models.base import normalised
-from vocat.models.chain import Chain, log_evidence
+from vocat.models.topics.chain import Chain, log_evidence
 from vocat.views import diagrams, pictures
 from vocat.views.theme import PAGE, panels
 from vocat.views.widget import Explorer, address, captioned, jpeg
@@ -35,7 +35,7 @@ class GibbsPlayer(Explorer):
             frames.append(
                 (
                     normalised(chain.word_counts + beta),
-                    log_evidence(chain.word_counts, beta) / self.counts.sum(),
+                    log_evidence(chain.word_counts, beta) / int(self.counts.sum()),
                 )
             )
             chain.collapsed_sweep()

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from vocat.data.dataset import Box
 from vocat.data.images import Photo, Pixels, as_image
 from vocat.features.bag import BagOfWords
-from vocat.features.sift import Points
+from vocat.features.descriptors.sift import Points
 from vocat.views.theme import BLUE, GREY, INK, PAGE, PALETTE, VERMILION, panels, themed
 
 PATCH_PIXELS = 48

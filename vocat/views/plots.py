@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 from numpy.typing import ArrayLike
+lazy import pandas as pd
+lazy import seaborn as sns
 
 from vocat.evaluation.curves import average_precision, precision_recall, scored
 from vocat.evaluation.intervals import Interval, as_percent
@@ -69,7 +71,7 @@ def pr_curves(
             100 * recall, 100 * precision, color=colour, lw=1.2, label=f"{title(name)}, AP {ap}"
         )
     data = scored(truth, next(iter(scores.values())))
-    _chance_line(ax, data.truth.sum() / max(data.counted.sum(), 1))
+    _chance_line(ax, int(data.truth.sum()) / max(int(data.counted.sum()), 1))
     ax.set(xlabel="recall (%)", ylabel="precision (%)", xlim=(0, 100), ylim=(0, 102), title=heading)
     legend_above(ax, 1 if ax.get_position().width < 0.3 else 2)
     return ax
@@ -178,8 +180,6 @@ def heatmap(
     table: Any, *, heading: str = "", digits: int = 1, percent: bool = True, ax: Axes | None = None
 ) -> Axes:
     """A DataFrame as shaded cells, with its index and column names on the axes."""
-    import seaborn as sns
-
     n_rows, n_columns = table.shape
     ax = ax or panels(size=(min(PAGE, 1.9 + 0.45 * n_columns), min(PAGE, 1.3 + 0.3 * n_rows)))
     readable = max(table.shape) <= 22
@@ -211,8 +211,6 @@ def confusion_heatmap(
     ax: Axes | None = None,
 ) -> Axes:
     """Each row of a confusion matrix as percentages of that class's images, or of ``sizes``."""
-    import pandas as pd
-
     counts = np.asarray(matrix)
     table = pd.DataFrame(
         counts / np.maximum(counts.sum(axis=1) if sizes is None else sizes, 1)[:, None],

@@ -10,6 +10,8 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import ipywidgets
+lazy from IPython.core.getipython import get_ipython
 
 from vocat.data.images import Photo, as_image
 from vocat.views.theme import figure_of, themed
@@ -30,8 +32,6 @@ class Explorer:
     @cached_property
     def widget(self) -> Any:
         """The ipywidgets box. ``controls`` then holds its inputs by name."""
-        import ipywidgets
-
         self.controls: dict[str, Any] = {}
         parts = [
             *self._build(ipywidgets),
@@ -107,7 +107,5 @@ def captioned(source: str, caption: str, height: int, hover: str = "") -> str:
 
 def _is_live() -> bool:
     """papermill and nbconvert tell the kernel that no one is there to answer."""
-    from IPython.core.getipython import get_ipython
-
     kernel = getattr(get_ipython(), "kernel", None)
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))

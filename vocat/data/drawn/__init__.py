@@ -1,0 +1,1 @@
+"""The drawn data sets, which need no download."""

@@ -1,0 +1,1 @@
+"""Vocabularies of descriptors: k-means, forests and Gaussian mixtures."""

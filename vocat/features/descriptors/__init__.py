@@ -1,0 +1,1 @@
+"""Finding points in a picture, and describing the patch round each."""

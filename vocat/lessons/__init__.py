@@ -1,0 +1,1 @@
+"""What a chapter needs to show and save a result, and the papers' figures."""

@@ -1,0 +1,1 @@
+"""Ridge regression, and calibrated probabilities from any classifier."""

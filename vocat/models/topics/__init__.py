@@ -1,0 +1,1 @@
+"""Topic models, fitted by Gibbs sampling or EM."""

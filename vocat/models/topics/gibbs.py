@@ -1,0 +1,297 @@
+"""The Gibbs kernels for visual words.
+
+Tokens are grouped by (image, word). All the tokens of a group share one set of topic weights, so
+the cumulative sum over topics is built once a group, and a draw is one vector comparison.
+Arrays with a column for each topic are padded to whole vectors; padding has zero weight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocat.models.topics.em import Shares
+from vocat.runtime.kernels import inline, kernel
+from vocat.runtime.seeds import Stream, gamma, scramble, uniform, uniform_pair
+from vocat.runtime.simd import (
+    WIDTH,
+    add_counts,
+    bits_below,
+    count_bits,
+    fill,
+    last,
+    load,
+    running_total,
+    store,
+    total,
+)
+
+Tallies = NDArray[np.int32]
+Topics = NDArray[np.uint16]
+_LEAST_DRAW = 1e-18  # A product of two stays a normal float32.
+
+
+class Tokens(NamedTuple):
+    """Image i has groups ``starts[i]:starts[i + 1]``, each of ``sizes[g]`` tokens of one word."""
+
+    starts: NDArray[np.int64]
+    words: NDArray[np.uint32]
+    sizes: NDArray[np.uint32]
+    first_tokens: NDArray[np.int64]
+
+
+@inline
+def _accumulate(cumulative: Shares, block: int, weights: Shares, so_far: np.float32) -> np.float32:
+    sums = running_total(weights) + so_far
+    store(cumulative, block, sums)
+    return last(sums)
+
+
+@inline
+def _search(cumulative: Shares, target: np.float32, n_topics: int) -> np.uint64:
+    topic = np.uint64(0)
+    for block in range(0, len(cumulative), WIDTH):
+        topic += count_bits(bits_below(load(cumulative, block), target))
+    return min(topic, np.uint64(n_topics - 1))  # Rounding may leave the padding a hair short.
+
+
+@inline
+def _draw_image(
+    tokens: Tokens,
+    image: int,
+    theta: Shares,
+    words: Shares,
+    n_topics: int,
+    stream: Stream,
+    cumulative: Shares,
+    topics: Topics,
+    by_image: Tallies,
+    by_word: Tallies,
+) -> None:
+    """Draw every token's topic given theta and phi. Empty outputs are not written."""
+    token, recording = np.uint64(tokens.first_tokens[image]), len(topics) > 0
+    for topic in range(len(by_image)):
+        by_image[topic] = 0
+    for group in range(np.uint64(tokens.starts[image]), np.uint64(tokens.starts[image + 1])):
+        word, whole = tokens.words[group], np.float32(0)
+        for block in range(0, len(theta), WIDTH):
+            whole = _accumulate(
+                cumulative, block, load(theta, block) * load(words, (word, block)), whole
+            )
+        for _ in range(tokens.sizes[group]):
+            drawn = _search(cumulative, uniform(stream) * whole, n_topics)
+            by_image[drawn] += 1
+            if recording:
+                by_word[word, drawn] += 1
+                topics[token] = drawn
+                token += np.uint64(1)
+
+
+@kernel
+def draw_given(
+    tokens: Tokens,
+    first: int,
+    stop: int,
+    theta: Shares,
+    words: Shares,
+    n_topics: int,
+    redraw: bool,
+    stream: Stream,
+    topics: Topics,
+    by_image: Tallies,
+    by_word: Tallies,
+) -> None:
+    """Draw the topics of a run of images given phi, which makes the images independent.
+
+    With ``redraw``, ``theta`` holds Dirichlet priors, and each image's shares are first drawn from
+    their posterior: the blocked sampler. Otherwise it holds the shares themselves.
+    """
+    shares, cumulative = np.zeros(theta.shape[1], np.float32), np.empty(theta.shape[1], np.float32)
+    for image in range(first, stop):
+        for topic in range(n_topics):
+            share = np.float64(theta[image, topic])
+            shares[topic] = (
+                max(gamma(stream, share + by_image[image, topic]), _LEAST_DRAW) if redraw else share
+            )
+        _draw_image(
+            tokens,
+            image,
+            shares,
+            words,
+            n_topics,
+            stream,
+            cumulative,
+            topics,
+            by_image[image],
+            by_word,
+        )
+
+
+@kernel
+def draw_words(by_word: Tallies, beta: float, n_topics: int, stream: Stream) -> Shares:
+    """phi, transposed, from its Dirichlet posterior."""
+    words, totals = np.zeros(by_word.shape, np.float32), np.zeros(n_topics)
+    for word in range(len(words)):
+        for topic in range(n_topics):
+            words[word, topic] = max(gamma(stream, by_word[word, topic] + beta), _LEAST_DRAW)
+            totals[topic] += words[word, topic]
+    for word in range(len(words)):
+        for topic in range(n_topics):
+            words[word, topic] = max(words[word, topic] / totals[topic], _LEAST_DRAW)
+    return words
+
+
+@inline
+def own_stream(tokens: Tokens, image: int, seed: int) -> Stream:
+    """A stream that depends on an image's counts, and not on its place in the batch."""
+    stream = np.full(1, seed, np.uint64)
+    for group in range(tokens.starts[image], tokens.starts[image + 1]):
+        stream[0] = scramble(
+            stream[0] + (np.uint64(tokens.words[group]) << np.uint64(32)) + tokens.sizes[group]
+        )
+    return stream
+
+
+@kernel
+def infer(
+    tokens: Tokens,
+    first: int,
+    start: Shares,
+    words: Shares,
+    n_topics: int,
+    alpha: float,
+    n_sweeps: int,
+    seed: int,
+) -> NDArray[np.float64]:
+    """Each image's topic counts with phi frozen, averaged after a burn-in of a fifth."""
+    width, burn_in = start.shape[1], n_sweeps // 5
+    means, by_image = np.zeros((len(start), n_topics)), np.zeros(width, np.int32)
+    cumulative = np.empty(width, np.float32)
+    no_topics = np.empty(0, np.uint16)
+    no_words = np.empty((0, 0), np.int32)
+    for row in range(len(start)):
+        stream, shares = own_stream(tokens, first + row, seed), start[row]
+        for sweep in range(n_sweeps):
+            _draw_image(
+                tokens,
+                first + row,
+                shares,
+                words,
+                n_topics,
+                stream,
+                cumulative,
+                no_topics,
+                by_image,
+                no_words,
+            )
+            for topic in range(n_topics):
+                shares[topic] = max(gamma(stream, by_image[topic] + alpha), _LEAST_DRAW)
+                if sweep >= burn_in:
+                    means[row, topic] += by_image[topic] / (n_sweeps - burn_in)
+    return means
+
+
+@kernel
+def collapsed_sweep(
+    tokens: Tokens,
+    priors: Shares,
+    beta: float,
+    n_topics: int,
+    stream: Stream,
+    topics: Topics,
+    by_image: Tallies,
+    by_word: Tallies,
+) -> None:
+    """Resample each token in turn from equation 5.13, exactly.
+
+    Take a whole group out of the counts, and call the weights that remain the base. A token's true
+    weight for a topic is the base plus an extra, which is zero unless other tokens of the group
+    hold that topic. So a draw first chooses between the base and the extras. It is nearly always
+    the base, whose cumulative sum stays fixed, so the processor need not wait for one draw to end
+    before it starts the next.
+    """
+    n_words, width = by_word.shape
+    by_topic = np.zeros(width, np.int32)
+    for word in range(n_words):
+        for column in range(width):
+            by_topic[column] += by_word[word, column]
+    # For each topic: the three factors of the base, the base, and the weight with the group in.
+    of_word = np.empty(width, np.float32)
+    of_image = np.empty(width, np.float32)
+    of_topic = np.empty(width, np.float32)
+    base = np.empty(width, np.float32)
+    extras = np.zeros(width, np.float32)
+    cumulative = np.empty(width, np.float32)
+    held, one = np.zeros(width, np.float32), np.float32(1)
+    smoothing, all_smoothing = np.float32(beta), np.float32(n_words * beta)
+    first = np.uint64(0)
+    for image in range(len(by_image)):
+        for group in range(np.uint64(tokens.starts[image]), np.uint64(tokens.starts[image + 1])):
+            word, stop = tokens.words[group], first + tokens.sizes[group]
+            for token in range(first, stop):
+                held[topics[token]] += one
+            whole = extra = np.float32(0)
+            for block in range(0, width, WIDTH):
+                own = load(held, block)
+                a = add_counts(by_word, (word, block), 0 - own) + smoothing
+                b = add_counts(by_image, (image, block), 0 - own) + load(priors, (image, block))
+                c = add_counts(by_topic, block, 0 - own) + all_smoothing
+                weights = a * b / c
+                gains = (a + own) * (b + own) / (c + own) - weights
+                store(of_word, block, a)
+                store(of_image, block, b)
+                store(of_topic, block, c)
+                store(base, block, weights)
+                store(extras, block, gains)
+                whole = _accumulate(cumulative, block, weights, whole)
+                extra += total(gains)
+            for token in range(first, stop):
+                topic = np.uint64(topics[token])
+                extra += _move(topic, -one, held, of_word, of_image, of_topic, base, extras)
+                which, where = uniform_pair(stream)
+                topic = _search(cumulative, where * whole, n_topics)
+                if which * (whole + extra) > whole:
+                    topic, extra = _search_extras(extras, where, n_topics, topic)
+                extra += _move(topic, one, held, of_word, of_image, of_topic, base, extras)
+                topics[token] = topic
+            for block in range(0, width, WIDTH):
+                own = load(held, block)
+                add_counts(by_word, (word, block), own)
+                add_counts(by_image, (image, block), own)
+                add_counts(by_topic, block, own)
+                store(held, block, fill(0))
+            first = stop
+
+
+@inline
+def _move(
+    topic: np.uint64,
+    change: np.float32,
+    held: Shares,
+    of_word: Shares,
+    of_image: Shares,
+    of_topic: Shares,
+    base: Shares,
+    extras: Shares,
+) -> np.float32:
+    """Give a topic one more or one fewer of the group's tokens. Returns the change in its extra."""
+    own, before = held[topic] + change, extras[topic]
+    weight = (of_word[topic] + own) * (of_image[topic] + own) / (of_topic[topic] + own)
+    held[topic], extras[topic] = own, (weight - base[topic]) * min(own, np.float32(1))
+    return extras[topic] - before
+
+
+@inline
+def _search_extras(
+    extras: Shares, where: np.float32, n_topics: int, fallback: np.uint64
+) -> tuple[np.uint64, np.float32]:
+    """A topic in proportion to the extras, and their sum afresh, which clears rounding error."""
+    whole = np.float32(0)
+    for block in range(0, len(extras), WIDTH):
+        whole += total(load(extras, block))
+    topic, so_far = np.uint64(0), np.float32(0)
+    for block in range(0, len(extras), WIDTH):
+        sums = running_total(load(extras, block)) + so_far
+        topic += count_bits(bits_below(sums, where * whole))
+        so_far = last(sums)
+    return (min(topic, np.uint64(n_topics - 1)) if whole > 0 else fallback), whole

@@ -1,0 +1,113 @@
+"""Running one chapter through papermill, in a kernel of this interpreter."""
+
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from vocat.lessons.chapter import OUTPUT_VARIABLE
+from vocat.reports import book, pages
+from vocat.runtime import LIBRARY_THREADS
+
+_running: set[Any] = set()
+logging.getLogger("papermill").disabled = True  # It would repeat every line of progress.
+
+
+class ChapterFailed(Exception):
+    """The cause, with the files that the chapter wrote before it stopped."""
+
+    def __init__(self, cause: str, files: dict[str, bytes]) -> None:
+        super().__init__(cause)
+        self.files = files
+
+
+def execute(
+    chapter: str,
+    name: str,
+    parameters: dict[str, Any],
+    subtitle: str,
+    threads: int,
+    on_progress: Callable[[str], None],
+) -> dict[str, bytes]:
+    """Every file that the chapter makes, with its notebook and page, by relative path."""
+    with tempfile.TemporaryDirectory(prefix="vocat-", ignore_cleanup_errors=True) as scratch:
+        path, cause = Path(scratch, f"{name}.ipynb"), None
+        limits = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
+        try:
+            papermill.execute_notebook(
+                book.read_chapter(chapter),
+                str(path),
+                parameters,
+                kernel_name="python3",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                autosave_cell_every=0,
+                start_timeout=180,
+                stderr_file=SimpleNamespace(write=on_progress, flush=lambda: None),
+                kernel_manager_class=_manager({**os.environ, **limits, OUTPUT_VARIABLE: scratch}),
+            )
+        except papermill.PapermillExecutionError as error:
+            cause = (
+                error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+            )
+        except DeadKernelError:
+            cause = "its kernel died, perhaps for lack of memory."
+        notebook = _tidied(nbformat.read(path, 4))
+        files = {
+            f.relative_to(scratch).as_posix(): f.read_bytes()
+            for f in sorted(Path(scratch).rglob("*"))
+            if f.is_file()
+        }
+    files[f"{name}.ipynb"] = nbformat.writes(notebook).encode()
+    files[f"{name}.html"] = pages.notebook_page(notebook, book.title_of(chapter), subtitle).encode()
+    if cause:
+        raise ChapterFailed(cause, files)
+    return files
+
+
+def stop_kernels() -> None:
+    for manager in list(_running):
+        with suppress(OSError, AttributeError, TypeError):
+            if manager.has_kernel:
+                os.kill(manager.provisioner.pid, signal.SIGTERM)
+
+
+def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
+    class OwnKernel(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            # With no folders to search, "python3" is this interpreter and never a user's own
+            # kernel.
+            super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+            _running.add(self)
+
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            options["extra_arguments"] = [
+                *options.get("extra_arguments", []),
+                "--log-level=CRITICAL",
+            ]
+            await super().start_kernel(**options, env=environment)
+
+    return OwnKernel
+
+
+def _tidied(notebook: Any) -> Any:
+    """Without lines of progress, widget state, or the pairing that ties a copy to its source."""
+    for key in ("widgets", "jupytext", "papermill"):
+        notebook.metadata.pop(key, None)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [
+                o for o in cell.outputs if not (o.get("name") == "stderr" and "\r" in o.text)
+            ]
+    return notebook

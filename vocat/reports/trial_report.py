@@ -1,0 +1,151 @@
+"""The page and tables that ``vocat train`` and ``vocat evaluate`` write."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vocat.data.dataset import Dataset, Split
+from vocat.data.images import image_size
+from vocat.data.writing import write_table
+from vocat.evaluation.curves import defined_mean
+from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
+from vocat.recipes.training import Trial, chosen_labels
+from vocat.reports.pages import page
+from vocat.runtime.files import write_file
+from vocat.study import tables
+from vocat.views import plots
+from vocat.views.theme import PAGE, panels
+from vocat.views.widget import address, captioned, rendered, stamped, thumbnail
+
+_MOST_CURVES, _MOST_MISTAKES = 24, 24
+
+
+def write_trial(
+    trial: Trial, data: Dataset, model: Any, out: Path
+) -> tuple[dict[str, Any], list[str]]:
+    """Returns the headline numbers, and the same as sentences."""
+    split, chosen = trial.split, chosen_labels(trial.scores, trial.thresholds)
+    bootstrap = Bootstrap.of(split.indicator, split.groups)
+    summary = {"dataset": data.title, **tables.summary_row(split, bootstrap, trial.scores)}
+    classes = tables.class_table(trial.classes, bootstrap, trial.scores, chosen)
+    if trial.thresholds is not None:
+        classes["threshold"] = trial.thresholds
+    summary["ap"] = {
+        name: None if np.isnan(ap.value) else ap.value for name, ap in classes["ap"].items()
+    }
+    mean_ap = Interval(*(summary[key] for key in ("mean_ap", "mean_ap_low", "mean_ap_high")))
+    lines = [
+        f"Scored on {len(split):,} {trial.source}, from {data.title}.",
+        f"Mean AP (11-point, %): {mean_ap}; chance is "
+        f"{100 * defined_mean(chance_aps(split.indicator, n_draws=10)):.1f}.",
+    ]
+    if split.single_label:
+        lines.append(
+            "Recognition rate (%): "
+            f"{interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
+        )
+    lines.append(_shrinkage(data, model[0].max_side))
+    matrix, mistakes = _confusions(split, chosen), _mistakes(trial, chosen)
+    files = {
+        "classes.csv": tables.for_file(classes),
+        "scores.csv": tables.score_table(split, trial.classes, trial.scores),
+        "confusion.csv": pd.DataFrame(
+            matrix, pd.Index(trial.classes, name="true class"), trial.classes
+        ).reset_index(),
+        "mistakes.csv": mistakes.drop(columns="row"),
+        "splits.csv": tables.split_table(data),
+    }
+    for name, table in files.items():
+        write_table(out / name, table.assign(dataset=data.title) if data.synthetic else table)
+    write_file(out / "summary.json", json.dumps(summary, indent=2))
+    figures = {
+        "Precision and recall": _curves(trial),
+        "Confusion matrix": plots.confusion_heatmap(
+            matrix, trial.classes, sizes=split.labels.sum(axis=0)
+        ),
+    }
+    cards = [
+        captioned(
+            thumbnail(split.paths[m.row], 220),
+            f"{m.kind}: {m.label}, {m.probability:.2f}",
+            130,
+            m.image,
+        )
+        for m in mistakes.drop_duplicates("row").head(_MOST_MISTAKES).itertuples()
+    ]
+    html = page(
+        "trial.html",
+        title=f"vocat on {data.title}",
+        lines=lines,
+        notes=trial.notes,
+        mistakes=cards,
+        files=files,
+        classes=tables.for_screen(
+            classes.drop(columns=["ap_area", "accuracy"]), ["threshold"]
+        ).to_html(index=False, border=0),
+        figures={
+            name: address(rendered(stamped(drawn, data.title), dpi=150), "png")
+            for name, drawn in figures.items()
+        },
+    )
+    write_file(out / "index.html", html)
+    return summary, lines
+
+
+def _shrinkage(data: Dataset, max_side: int | None) -> str:
+    sides = np.array([max(image_size(path)) for path in data.everything.paths])
+    if max_side is None or sides.max() <= max_side:
+        return f"No photograph was shrunk: the largest has {sides.max():,} pixels a side."
+    factors = sides[sides > max_side] / max_side
+    return (
+        f"{len(factors):,} of {len(sides):,} photographs were shrunk "
+        f"to {max_side} pixels, by a median factor of "
+        f"{np.median(factors):.1f} and at most {factors.max():.1f}. To "
+        "keep finer detail, train with -p max_side PIXELS."
+    )
+
+
+def _confusions(split: Split, chosen: Any) -> Any:
+    """For each class's images: how often it was found, and each absent class was claimed."""
+    matrix = split.labels.T.astype(int) @ (chosen & ~split.labels & ~split.ignore)
+    np.fill_diagonal(matrix, (chosen & split.labels).sum(axis=0))
+    return matrix
+
+
+def _mistakes(trial: Trial, chosen: Any) -> pd.DataFrame:
+    """Every wrong decision, the surest first."""
+    split = trial.split
+    rows, columns = np.nonzero((chosen != split.labels) & ~split.ignore)
+    missed, scores = split.labels[rows, columns], trial.scores[rows, columns]
+    table = pd.DataFrame(
+        {
+            "image": [split.ids[row] for row in rows],
+            "kind": np.where(missed, "missed", "false alarm"),
+            "label": [trial.classes[column] for column in columns],
+            "probability": scores,
+            "row": rows,
+        }
+    )
+    return table.iloc[np.argsort(-abs(missed - scores), kind="stable")]
+
+
+def _curves(trial: Trial) -> Any:
+    present = trial.split.labels.sum(axis=0)
+    columns = np.sort(
+        np.argsort(-present, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(present))]
+    )
+    n_rows, truth = -(-len(columns) // 4), trial.split.indicator
+    axes = panels(n_rows, 4, size=(PAGE, 0.3 + 2.05 * n_rows), squeeze=False)
+    for ax, column in zip(axes.flat, columns):
+        plots.pr_curves(
+            truth[:, column],
+            {"model": trial.scores[:, column]},
+            heading=trial.classes[column][:22],
+            ax=ax,
+        )
+    for ax in axes.flat[len(columns) :]:
+        ax.set_axis_off()
+    return axes

@@ -1,0 +1,111 @@
+"""Dot products of 16-bit integers, a tile at a time, in LLVM's portable vector instructions.
+
+A processor multiplies and adds twice as many of these in a cycle as it does floats, and the sums
+are exact, so they are the same on every machine.
+"""
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from vocat.runtime.kernels import inline
+from vocat.runtime.simd import WIDTH, interleave, pointer_to, repeated, shuffle
+
+TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH
+_SUMS = ir.VectorType(ir.IntType(32), WIDTH)
+_HALVES = ir.VectorType(ir.IntType(16), 2 * WIDTH)
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_MATRIX = types.float32[:, ::1]
+NORM = np.float32(32000)  # The most for a rounded vector, so that a dot product fits 32 bits.
+
+
+@inline
+def rounding_slack(length: int) -> np.float32:
+    """The most that rounding each value by a half moves a dot product, by Cauchy-Schwarz."""
+    return np.float32(1.01 * math.sqrt(length)) * NORM
+
+
+@intrinsic
+def pack(_: Any, first: Any, second: Any) -> Any:
+    """Round both to 16-bit integers, and put one of each in the bits of each float."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # At this size a float has no fraction, and its low bits are the number that was added.
+        large = (builder.fadd(x, _FLOATS([1.5 * 2**23] * WIDTH)) for x in values)
+        low, high = (builder.bitcast(x, _SUMS) for x in large)
+        low = builder.and_(low, _SUMS([0xFFFF] * WIDTH))
+        return builder.bitcast(builder.or_(low, builder.shl(high, _SUMS([16] * WIDTH))), _FLOATS)
+
+    return first(first, second), emit
+
+
+@intrinsic
+def transpose(_: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
+    """Copy the square of ``WIDTH`` at (row, column) to its place in the transposed ``target``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def line(array: Any, first: Any, step: int, start: Any) -> Any:
+            index = builder.add(first, first.type(step)), start
+            return pointer_to(context, builder, _MATRIX, array, index, _SUMS)
+
+        source, row, column, target = values
+        lines = [builder.load(line(source, row, i, column), align=4) for i in range(WIDTH)]
+        for i, turned in enumerate(interleave(builder, lines)):
+            builder.store(turned, line(target, column, i, row), align=4)
+
+    return types.none(_MATRIX, types.intp, types.intp, _MATRIX), emit
+
+
+@intrinsic
+def multiply_tile(_: Any, left: Any, tile: Any, first: Any, products: Any) -> Any:
+    """Write ``left[first : first + TILE_ROWS] @ tile`` to the same rows of ``products``.
+
+    Both hold pairs from ``pack``, and ``tile`` is TILE_COLUMNS wide. The caller keeps the sums
+    within 32 bits.
+    """
+    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX), _multiply
+
+
+def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def address(array: Any, kind: Any, *index: Any) -> Any:
+        return pointer_to(context, builder, _MATRIX, array, index, kind)
+
+    left, tile, first, products = values
+    shape = context.make_array(_MATRIX)(context, builder, left).shape
+    # As many rows at once as leave all their sums in registers.
+    at_once = TILE_ROWS if _has_wide_registers() else 2
+    for group in range(0, TILE_ROWS, at_once):
+        rows = [builder.add(first, first.type(group + row)) for row in range(at_once)]
+        places = list(product(rows, map(first.type, range(0, TILE_COLUMNS, WIDTH))))
+        sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in places]
+        with cgutils.for_range(builder, builder.extract_value(shape, 1)) as loop:
+            for (row, start), total in zip(places, sums):
+                pair = builder.load(address(left, _SUMS.element, row, loop.index))
+                others = builder.load(address(tile, _SUMS, loop.index, start), align=4)
+                dots = _pair_dots(builder, repeated(builder, pair, WIDTH), others)
+                builder.store(builder.add(builder.load(total), dots), total)
+        for (row, start), total in zip(places, sums):
+            floats = builder.sitofp(builder.load(total), _FLOATS)
+            builder.store(floats, address(products, _FLOATS, row, start), align=4)
+
+
+def _has_wide_registers() -> bool:
+    """Whether numba compiles for AVX-512. A wrong guess costs time, and changes no result."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return "+avx512bw" in features
+
+
+def _pair_dots(builder: Any, first: Any, second: Any) -> Any:
+    """Written in the shape that LLVM recognises as one instruction."""
+    wide = ir.VectorType(_SUMS.element, _HALVES.count)
+    terms = builder.mul(*(builder.sext(builder.bitcast(x, _HALVES), wide) for x in (first, second)))
+    even, odd = (list(range(start, wide.count, 2)) for start in (0, 1))
+    return builder.add(shuffle(builder, terms, terms, even), shuffle(builder, terms, terms, odd))
