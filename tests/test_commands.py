@@ -49,7 +49,7 @@ def test_a_new_process_predicts_the_same_and_explains(trained, class_folders, co
     )
     assert (table.labels == table.iloc[:, 2:].idxmax(axis=1)).all()
     command("predict", trained[0], table.path[0], table.path[0], "--explain", tmp_path)
-    assert [Image.open(path).size for path in tmp_path.iterdir()] == [(400, 150)] * 2
+    assert [Image.open(path).size for path in tmp_path.glob("*.jpg")] == [(400, 150)] * 2
 
 
 def test_bad_files_are_all_named_and_cost_no_other_row(trained, class_folders, command, tmp_path):
@@ -224,3 +224,33 @@ def test_evidence_lies_in_the_true_boxes_and_masking_it_matters(demo, rng):
     assert np.mean(inside) > 0.8 and np.mean(areas) < 0.2
     ours, at_random = np.mean(drops, axis=0)
     assert ours > 3 * max(at_random, 0.2)
+
+
+@pytest.mark.parametrize("size, colour", [((50, 50), "black"), ((77, 131), (90, 140, 33))])
+def test_a_flat_picture_is_named_and_gets_no_label_and_no_evidence(
+    trained, command, tmp_path, size, colour
+):
+    Image.new("RGB", size, colour).save(tmp_path / "flat.png")
+    done = command("predict", trained[0], tmp_path / "flat.png", "--explain", tmp_path / "why")
+    table = pd.read_csv(io.StringIO(done.stdout))
+    assert table.labels.isna().all() and table.iloc[0, 2:].sum() == pytest.approx(1, abs=1e-5)
+    assert "flat.png" in done.stderr and not (tmp_path / "why").exists()
+
+
+def test_a_report_replaces_no_file_of_the_users(train_here, tmp_path, capsys):
+    (tmp_path / "m-report").mkdir()
+    (tmp_path / "m-report/classes.csv").write_bytes(b"mine")
+    assert train_here() == 1 and "classes.csv" in capsys.readouterr().err
+    assert [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()] == [b"mine"]
+
+
+def test_output_among_the_photographs_is_never_read_as_data(
+    trained, class_folders, command, tmp_path
+):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    one = next((photos / "city").iterdir())
+    for place in ("evidence", "coast"):
+        command("predict", trained[0], one, "--explain", photos / place)
+    command("evaluate", trained[0], photos, "--report", photos)
+    data = vocat.load_dataset(photos)
+    assert data.classes == ["city", "coast", "forest"] and len(data.everything) == 48

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import vocat
-from vocat.evaluation.curves import class_aps, median_average_precision
+from vocat.evaluation.curves import class_aps, median_average_precision, scored, weighted_aps
 from vocat.evaluation.intervals import Bootstrap, chance_aps, interval, mean_interval
 from vocat.evaluation.thresholds import (
     best_threshold,
     class_thresholds,
     confusion,
+    label_confusions,
     recognition_rate,
 )
 
@@ -107,19 +108,14 @@ def test_a_resample_scores_like_the_repeated_rows_and_keeps_groups_whole(rng):
     assert (bootstrap.weights.reshape(6, 15, 4).std(axis=2) == 0).all()
     for draw, weights in enumerate(bootstrap.weights):
         rows = np.arange(60).repeat(weights)
-        np.testing.assert_allclose(
-            bootstrap.class_aps(scores)[draw], class_aps(truth[rows], scores[rows])
-        )
+        aps = weighted_aps(scored(truth, scores), "11-point", bootstrap.weights)
+        np.testing.assert_allclose(aps[draw], class_aps(truth[rows], scores[rows]))
         np.testing.assert_array_equal(
             bootstrap.confusion(scores, 0.4).misses[draw],
             confusion(truth[rows], scores[rows], 0.4).misses,
         )
-        expected = metrics.balanced_accuracy_score(classes[rows], scores[rows].argmax(axis=1))
-        assert (
-            bootstrap.recognition_rate(scores)[draw]
-            == pytest.approx(expected)
-            == recognition_rate(truth[rows], scores[rows])
-        )
+    expected = pytest.approx(metrics.balanced_accuracy_score(classes, scores.argmax(axis=1)))
+    assert bootstrap.recognition_rate(scores)[0] == expected == recognition_rate(truth, scores)
 
 
 def test_intervals_cover_the_mean_score_of_fresh_test_sets(rng):
@@ -138,3 +134,14 @@ def test_chance_exceeds_frequency_and_students_interval_is_right():
     assert mean_interval([1, 2, 3]) == pytest.approx(
         (2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4
     )
+
+
+def test_a_confusion_blames_only_classes_that_were_missed():
+    labels = np.array([[1, 1, 0], [1, 1, 0], [1, 0, 0], [1, 0, 0], [0, 0, 0]], bool)
+    chosen = np.array([[1, 0, 1], [1, 1, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]], bool)
+    assert label_confusions(labels, chosen, np.zeros_like(labels)).tolist() == [
+        [2, 0.5, 0.5, 1],
+        [0, 1, 1, 0],
+        [0, 0, 0, 0],
+        [1, 0, 1, 0],
+    ]

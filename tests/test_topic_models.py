@@ -178,8 +178,19 @@ def test_equation_5_1():
     )
     with pytest.raises(vocat.InputError, match="fractions"):
         whole.predict(counts / 100)
+    with pytest.raises(vocat.InputError, match="far larger"):
+        fractions.predict(1000 * counts)
     with pytest.raises(vocat.InputError, match="limited"):
-        vocat.GMLDA().fit(counts + 1e-12 * (counts == 0), y)
+        vocat.GMLDA().fit(counts * 10**6, y)
+
+
+def test_tiny_fractions_do_not_multiply_the_tokens():
+    counts = draw_bars(50)[0]
+    one_stray = counts / 100
+    one_stray[tuple(np.argwhere(counts == 0)[0])] = 1e-7
+    assert discretise(one_stray).sum() == counts.sum() + 1
+    assert discretise(counts / 100 + 1e-12).sum() < 50 * 10_100
+    assert discretise(np.array([[1, 1.5]])).tolist() == [[1, 2]]
 
 
 def test_emission_and_tables():

@@ -72,14 +72,17 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="NAME",
-        help="repeatable (default: the thesis's four)",
+        help="such as dSIFT500:n_words=1000,root=true; repeatable (default: the thesis's four)",
+    )
+    run.add_argument(
+        "--seeds", metavar="0,1,2", help="repeat the features and models, on the same split"
     )
     run.add_argument(
         "--chapter",
         action="append",
         default=[],
         metavar="NAME",
-        help="such as 06_scenes, or all (default: 01 to 05)",
+        help="such as 06_scenes, all, or the path of your own notebook (default: 01 to 05)",
     )
     run.add_argument("--out", default="report", metavar="DIR", help="default: report")
 
@@ -88,7 +91,7 @@ def parser() -> argparse.ArgumentParser:
         "folder",
         nargs="?",
         metavar="DIR",
-        help="copy the chapters here first, keeping files that exist",
+        help="where your copy of the chapters goes (default: vocat-chapters)",
     )
     lab.add_argument("--copy-only", action="store_true", help="start no server")
     lab.add_argument(
@@ -161,9 +164,6 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(
-            "\nStopped.",
-            "Finished stages are cached." * (options.command == "run"),
-            file=sys.stderr,
-        )
+        resumes = " Finished stages are cached." if options.command == "run" else ""
+        print(f"\nStopped.{resumes}", file=sys.stderr)
         return 130

@@ -6,13 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from vocat.commands.evaluate import report_folder
 from vocat.data.loading import read_dataset
 from vocat.lessons.parameters import parse_value
 from vocat.recipes.files import save_model
 from vocat.recipes.named import recipe
 from vocat.recipes.training import readable_only, train
-from vocat.reports.trial_report import write_trial
+from vocat.reports.trial_report import trial_folder, write_trial
 from vocat.runtime.errors import InputError
 
 
@@ -29,19 +28,19 @@ def main(options: Namespace) -> int:
             probe.write(bytes(1 << 16))
     except OSError as error:
         raise InputError(f"{out} cannot be written ({error.strerror}).") from None
+    report = trial_folder(options.report, out, "report")
     data = readable_only(read_dataset(options.dataset, options.seed), skip=options.skip_unreadable)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         trial = train(model, data, use_all=options.all, on_fitted=lambda: _save(model, out))
     trial.notes.extend(dict.fromkeys(str(warning.message) for warning in caught))
-    folder = report_folder(options, out, "report")
     try:
-        _, lines = write_trial(trial, data, model, folder)
-    except OSError as error:
+        _, lines = write_trial(trial, data, model, report)
+    except (InputError, OSError) as error:
         raise InputError(f"{out} is saved, but its report cannot be written: {error}") from None
     for note in trial.notes:
         print(f"Note: {note}", file=sys.stderr)
-    print(*lines, f"Model: {out}", f"Report: {folder / 'index.html'}", sep="\n")
+    print(*lines, f"Model: {out}", f"Report: {report.folder / 'index.html'}", sep="\n")
     return 0
 
 

@@ -1,6 +1,7 @@
 """Confusion counts over thresholds, and the measures made from them (thesis 6.1 and 6.2.2)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,30 +17,32 @@ class Confusion:
     """Counts with a row for each threshold and a column for each class.
 
     Precision is 0 where nothing is emitted. Recall and F are NaN for a class with no positives.
+    Each measure passes through ``finish``, by which the bootstrap spreads its resamples.
     """
 
     hits: NDArray[np.int64]
     false_alarms: NDArray[np.int64]
     misses: NDArray[np.int64]
     rejections: NDArray[np.int64]
+    finish: Callable[[str, Floats], Floats] | None = field(default=None, repr=False)
 
     @property
     def accuracy(self) -> Floats:
         right = self.hits + self.rejections
-        return _share(right, right + self.false_alarms + self.misses)
+        return self._measure("accuracy", right, right + self.false_alarms + self.misses)
 
     @property
     def precision(self) -> Floats:
-        return self.hits / np.maximum(self.hits + self.false_alarms, 1)
+        return self._measure("precision", self.hits, np.maximum(self.hits + self.false_alarms, 1))
 
     @property
     def recall(self) -> Floats:
-        return _share(self.hits, self.hits + self.misses)
+        return self._measure("recall", self.hits, self.hits + self.misses)
 
     @property
     def f_measure(self) -> Floats:
         whole = (2 * self.hits + self.false_alarms + self.misses) * (self.hits + self.misses > 0)
-        return _share(2 * self.hits, whole)
+        return self._measure("f_measure", 2 * self.hits, whole)
 
     def macro(self, measure: str) -> Floats:
         """The mean of a measure over classes, each counting alike."""
@@ -47,7 +50,13 @@ class Confusion:
 
     def micro(self, measure: str) -> Floats:
         """A measure of the counts summed over classes, so that common classes count for more."""
-        return getattr(Confusion(*(counts.sum(axis=-1) for counts in vars(self).values())), measure)
+        cells = self.hits, self.false_alarms, self.misses, self.rejections
+        hits, false_alarms, misses, rejections = (counts.sum(axis=-1) for counts in cells)
+        return getattr(Confusion(hits, false_alarms, misses, rejections), measure)
+
+    def _measure(self, name: str, part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+        shares = _share(part, whole)
+        return self.finish(name, shares) if self.finish else shares
 
 
 def confusion(
@@ -105,6 +114,23 @@ def confusion_matrix(labels: NDArray[np.bool_], scores: ArrayLike) -> NDArray[np
         labels.T.astype(np.int64)
         @ np.eye(labels.shape[1], dtype=np.int64)[np.argmax(scores, axis=1)]
     )
+
+
+def label_confusions(
+    labels: NDArray[np.bool_], chosen: NDArray[np.bool_], ignore: NDArray[np.bool_]
+) -> Floats:
+    """For any number of labels an image: each true class (rows) against what was said (columns).
+
+    A class that is found counts on the diagonal, and is blamed for nothing. One that is missed is
+    shared among the image's false alarms, or goes to the last column if there are none. False
+    alarms with no miss to explain them go to the last row. So each class's row sums to its images.
+    """
+    missed, alarms = labels & ~chosen, chosen & ~labels & ~ignore
+    unexplained = alarms[~missed.any(axis=1)].sum(axis=0)
+    blamed = np.column_stack([alarms, ~alarms.any(axis=1)])
+    matrix = missed.T @ (blamed / blamed.sum(axis=1, keepdims=True))
+    np.fill_diagonal(matrix, (labels & chosen).sum(axis=0))
+    return np.vstack([matrix, np.append(unexplained, 0)])
 
 
 def recognition_rate(labels: NDArray[np.bool_], scores: ArrayLike) -> float:

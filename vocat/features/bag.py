@@ -49,6 +49,7 @@ class BagOfWords(PhotoEncoder):
     """
 
     _dtype = np.int32
+    _column = "word"
 
     def __init__(
         self,
@@ -123,6 +124,10 @@ class BagOfWords(PhotoEncoder):
         return nearest_words(descriptors, self.codebook_["centres"])[:, None]
 
     @property
+    def learns_from_labels(self) -> bool:
+        return self.codebook == "forest"
+
+    @property
     def describer(self) -> Describer:
         sizes = tuple(np.atleast_1d(self.bin_sizes).tolist())
         return Describer(self.detector, self.descriptor, self.step, sizes, self.root)
@@ -167,6 +172,7 @@ class BagOfWords(PhotoEncoder):
 
 def count_with_each(bags: Sequence[BagOfWords], photos: Sequence[Photo]) -> NDArray[np.int32]:
     """``[bag.transform(photos) for bag in bags]``, describing each photograph only once."""
+    bags = [bag.as_fitted() for bag in bags]
     first = bags[0]
     if len({(b.describer, b.max_side, b.augment, b.n_outputs) for b in bags}) > 1 or first.augment:
         raise InputError("Bags that share descriptors need the same options, and no augmentation.")

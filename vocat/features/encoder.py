@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -12,10 +13,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from vocat.data.images import Photo, Pixels, as_image
+from vocat.data.images import READABLE, Photo, Pixels, as_image
 from vocat.features.descriptors.local import Describer, Local
-from vocat.runtime.archive import Storable
 from vocat.runtime.errors import InputError, check_choice, check_whole, listing
+from vocat.runtime.fitted import Storable
 from vocat.runtime.parallel import chunks, parallel_stream
 from vocat.runtime.spill import large_array, release
 
@@ -50,6 +51,7 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     augment: str | None
     n_jobs: int | None
     _dtype: Any = np.float32
+    _column = "feature"
     _additive = True  # The statistics of two sets of descriptors add up to those of both.
 
     def read(self, photo: Photo, *, grey: bool = False) -> Pixels:
@@ -64,7 +66,7 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         return image
 
     def transform(self, X: Sequence[Photo]) -> NDArray[Any]:
-        """One row for each photograph, given as a path or an array."""
+        """One row for each photograph, given as a path or an array, or in a column of paths."""
         check_is_fitted(self)
         photos = self._check(X)
         vectors = large_array((len(photos), self.n_outputs), self._dtype)
@@ -82,6 +84,10 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
             heading = "These images are too small or too flat to describe, so their rows are empty:"
             warnings.warn(listing(heading, featureless), FeaturelessImageWarning, stacklevel=3)
         return vectors
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        return np.array([f"{self._column}{number}" for number in range(self.n_outputs)], object)
 
     def encode(self, image: Pixels) -> NDArray[Any]:
         """The vector of one image that is already at the working size."""
@@ -213,6 +219,8 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
 
     def _check(self, X: Any) -> list[Photo]:
         self._check_options()
+        if hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OU"):
+            X = _column_of_paths(np.asarray(X))
         one_picture = (
             isinstance(X, np.ndarray) and X.ndim > 1 and (X.ndim == 2 or X.shape[2:] == (3,))
         )
@@ -234,6 +242,21 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         return tags
 
 
+def _column_of_paths(table: NDArray[Any]) -> NDArray[Any]:
+    if table.ndim != 2:
+        return table
+    columns = (
+        [c for c in table.T if all(map(_names_a_picture, c))] if table.shape[1] > 1 else table.T
+    )
+    if len(columns) != 1:
+        raise InputError(f"A table needs one column of photographs' paths, not {len(columns)}.")
+    return columns[0]
+
+
+def _names_a_picture(cell: Any) -> bool:
+    return isinstance(cell, str | os.PathLike) and Path(cell).suffix.lower() in READABLE
+
+
 def _within(points: NDArray[np.float32], window: NDArray[np.floating]) -> NDArray[np.bool_]:
     (left, top, right, bottom), x, y = window, points[:, 0], points[:, 1]
     return (left <= x) & (x < right) & (top <= y) & (y < bottom)
@@ -242,8 +265,8 @@ def _within(points: NDArray[np.float32], window: NDArray[np.floating]) -> NDArra
 def _is_blank(image: Pixels) -> bool:
     if min(image.shape[:2]) < SMALLEST_SIDE:
         return True
-    # One row settles it for nearly every photograph.
-    return bool((image[len(image) // 2] == image[0, 0]).all() and (image == image[0, 0]).all())
+    # One row settles it for nearly every photograph. Enlarging a flat one leaves rounding error.
+    return all(abs(part - image[0, 0]).max() < 1e-6 for part in (image[len(image) // 2], image))
 
 
 def _name(photo: Photo, position: int) -> str:

@@ -5,20 +5,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from scipy.special import logit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
     check_is_fitted,
     column_or_1d,
-    has_fit_parameter,
     validate_data,
 )
 
 from vocat.evaluation.curves import Floats, check_indicator, mean_average_precision
 from vocat.evaluation.thresholds import best_threshold
-from vocat.runtime.archive import Storable, expect
+from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_whole
+from vocat.runtime.fitted import Storable
 
 Counts = Any  # A dense array or a CSR matrix, with a row for each image.
 
@@ -59,6 +61,15 @@ class Classifier(ClassifierMixin, Model):
     def predict_proba(self, X: ArrayLike) -> Floats:
         raise NotImplementedError
 
+    @available_if(lambda self: getattr(self, "multilabel_", False))
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Log-odds, after a matrix of labels.
+
+        scikit-learn's scorers prefer this method. From ``predict_proba`` they would take two
+        columns for one yes-or-no question, and drop the first.
+        """
+        return log_odds_of(self.predict_proba(X))
+
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         probabilities = self.predict_proba(X)
         if self.multilabel_:
@@ -84,6 +95,10 @@ class Classifier(ClassifierMixin, Model):
             raise InputError("The labels hold only one class; a classifier needs two.")
         return indicator
 
+    def _target(self, indicator: Floats) -> NDArray[Any]:
+        """An indicator in the form that this model was given, for fitting a model inside it."""
+        return indicator if self.multilabel_ else indicator.argmax(axis=1)
+
     def _as_indicator(self, y: Any) -> Floats:
         if self.multilabel_:
             return check_indicator(dense(y))
@@ -103,12 +118,6 @@ class Classifier(ClassifierMixin, Model):
         # scikit-learn's test blobs are not counts, so a model of counts need not separate them.
         tags.classifier_tags.poor_score = not self._signed
         return tags
-
-
-def fitted_copy(model: Any, X: Any, y: Any, groups: Any) -> Any:
-    """A clone, fitted with the groups if it takes any."""
-    options = {"groups": groups} if has_fit_parameter(model, "groups") else {}
-    return clone(model).fit(X, y, **options)
 
 
 def read_labels(y: Any, n_images: int) -> tuple[NDArray[Any], Floats, bool]:
@@ -151,6 +160,10 @@ def emit(scores: Floats, *, threshold: Any = None, top: int | None = None) -> ND
         return np.asarray(scores) >= threshold
     check_whole("top", top)
     return np.argsort(-np.asarray(scores), axis=1, kind="stable").argsort(axis=1) < top
+
+
+def log_odds_of(probabilities: Floats) -> Floats:
+    return logit(np.clip(probabilities, 1e-9, 1 - 1e-9))
 
 
 def dense(rows: Any) -> Any:

@@ -4,11 +4,16 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
+lazy from scipy.optimize import minimize
 
 from vocat.evaluation.curves import Floats
 from vocat.runtime.kernels import inline, kernel
 
 _LEAST_SLOPE = 1e-3
+_OWN_SIGMOID_FROM = 10  # Positives. Rarer classes share one sigmoid, fitted on all of them.
+# The priors' strengths: towards one slope for all classes, and towards a trend with their sizes.
+_TO_SHARED, _TO_TREND = 0.5, 20.0
 
 
 @inline
@@ -60,6 +65,46 @@ def fit_sigmoid(decisions: Floats, positive: NDArray[np.bool_]) -> tuple[float, 
         else:
             break
     return (slope, offset) if slope > _LEAST_SLOPE else (_LEAST_SLOPE, prior)
+
+
+def fit_sigmoids(scores: Floats, indicator: Floats) -> Floats:
+    """Each class's slope and offset."""
+    known, present = ~np.isnan(indicator), indicator == 1
+    link = np.tile(fit_sigmoid(scores[known], present[known]), (scores.shape[1], 1))
+    for column, rows in enumerate(known.T):
+        if _OWN_SIGMOID_FROM <= present[:, column].sum() < rows.sum():
+            link[column] = fit_sigmoid(scores[rows, column], present[rows, column])
+    return link.T.copy()
+
+
+def fit_softmax(scores: Floats, indicator: Floats) -> Floats:
+    """Each class's slope and offset, for classes that compete.
+
+    Regression shrinks a rare class's scores most, so one slope for all would seldom choose it. A
+    prior keeps slopes and offsets near a trend with the classes' sizes, so that classes of one size
+    differ only on good evidence. As in Platt's method, soft targets keep the slopes finite.
+    """
+    (n_images, n_classes), centre = scores.shape, scores.mean(axis=0)
+    spread = max(float((scores - centre).std()), 1e-9)
+    standard = (scores - centre) / spread
+    targets = (indicator + 1 / n_images / n_classes) / (1 + 1 / n_images)
+    trend = np.column_stack([np.ones(n_classes), np.log(indicator.sum(axis=0) + 1)])
+    off_trend = _TO_TREND * (np.eye(n_classes) - trend @ np.linalg.pinv(trend, rtol=1e-9))
+
+    def loss(link: Floats) -> tuple[float, Floats]:
+        log_slopes, offsets = link.reshape(2, -1)
+        scaled = np.exp(log_slopes) * standard
+        log_chances = log_softmax(scaled + offsets, axis=1)
+        errors = np.exp(log_chances) - targets
+        slope_pull = off_trend @ log_slopes + _TO_SHARED * (log_slopes - log_slopes.mean())
+        pull = np.concatenate([slope_pull, off_trend @ offsets])
+        gradient = np.concatenate([(errors * scaled).sum(axis=0), errors.sum(axis=0)])
+        return link @ pull / 2 - (targets * log_chances).sum(), gradient + pull
+
+    bounds = [(np.log(0.01), np.log(100))] * n_classes + [(None, None)] * n_classes
+    best = minimize(loss, np.zeros(2 * n_classes), jac=True, bounds=bounds).x
+    slopes = np.exp(best[:n_classes]) / spread
+    return np.array([slopes, best[n_classes:] - slopes * centre])
 
 
 def couple(pairwise: Floats, n_classes: int) -> Floats:

@@ -7,9 +7,11 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 import vocat
-from vocat.runtime.archive import DAMAGE, Storable, read_archive, read_header, write_archive
+from vocat.recipes.pipeline import Recipe
+from vocat.runtime.archive import DAMAGE, read_archive, read_header, write_archive
 from vocat.runtime.errors import InputError
 from vocat.runtime.files import replacing
+from vocat.runtime.fitted import Storable
 
 FORMAT, VERSION = "vocat-model", 1
 
@@ -41,7 +43,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
                 isinstance(step, Storable) and step.fitted_state() for step in _steps(model)
             ):
                 raise ValueError("it holds no fitted model")
-            return model
+            is_recipe = list(getattr(model, "named_steps", ())) == ["features", "classifier"]
+            return Recipe(model.steps) if is_recipe else model
     except DAMAGE as error:
         raise InputError(f"{path} is damaged, or is not a vocat model ({error}).") from None
     raise InputError(

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from vocat.features.bag import BagOfWords
 from vocat.features.fisher import FisherVectors
 from vocat.features.learned import LearnedFeatures
 from vocat.models.linear.presence import PresenceClassifier
 from vocat.models.svm.classifiers import PairwiseSVM
 from vocat.models.topics.supervised import SupervisedLDA
+from vocat.recipes.pipeline import Recipe
 from vocat.runtime.errors import check_choice
 
 DEFAULT = "fisher"
@@ -35,19 +34,25 @@ RECIPES: dict[str, Callable[[], tuple[Any, Any]]] = {
 }
 
 
-def recipe(name: str = DEFAULT, **parameters: Any) -> Pipeline:
+def recipe(name: str = DEFAULT, **parameters: Any) -> Recipe:
     """An unfitted pipeline with the steps ``features`` and ``classifier``.
 
-    A short parameter such as ``max_side=800`` is set on every step that has it.
+    A short parameter such as ``max_side=800`` is set on every step that uses it.
     """
     name = DEFAULT if name == "default" else name
     check_choice("recipe", name, RECIPES)
-    pipeline = Pipeline(list(zip(("features", "classifier"), RECIPES[name]())))
-    known = [full for full in pipeline.get_params() if "__" in full]
-    for short, value in parameters.items():
+    pipeline = Recipe(list(zip(("features", "classifier"), RECIPES[name]())))
+    for short in sorted(parameters, key=lambda short: not short.endswith("estimator")):
+        known = _used_parameters(pipeline)
         if short not in known:
             check_choice("parameter", short, sorted({full.split("__")[-1] for full in known}))
-        pipeline.set_params(
-            **{full: value for full in known if short in (full, full.split("__")[-1])}
-        )
+        matching = [full for full in known if short in (full, full.split("__")[-1])]
+        pipeline.set_params(**dict.fromkeys(matching, parameters[short]))
     return pipeline
+
+
+def _used_parameters(pipeline: Recipe) -> list[str]:
+    """Ridge regression's settings mean nothing once another classifier stands in for it."""
+    has_inner = getattr(pipeline[-1], "estimator", None) is not None
+    unused = ("classifier__kernel", "classifier__penalty") if has_inner else ()
+    return [full for full in pipeline.get_params() if "__" in full and full not in unused]

@@ -1,6 +1,6 @@
 """Training a recipe on a data set, and scoring it on photographs that it has not seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vocat.data.dataset import Dataset, Split, folded, require_trainable
+from vocat.data.copies import picture_hashes, seen_before
+from vocat.data.dataset import SPLITS, Dataset, Split, folded, require_trainable
 from vocat.data.images import read_image
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import class_thresholds
 from vocat.models.base import emit
 from vocat.recipes.evidence import class_names
 from vocat.runtime.errors import InputError, listing
-from vocat.runtime.files import file_digest
 from vocat.runtime.parallel import parallel_map
 
 
@@ -29,9 +29,10 @@ class Trial:
     scores: Floats
     thresholds: Floats | None  # None where each image gets its one likeliest class.
     notes: list[str]
+    photographs: list[Path]  # All that were read, in training too.
 
 
-def readable_only(data: Dataset, *, skip: bool) -> Dataset:
+def readable_only(data: Dataset, *, skip: bool, splits: Collection[str] = SPLITS) -> Dataset:
     """Check every photograph before the long work starts. With ``skip``, leave bad ones out."""
     data.require_photographs("Recipes")
 
@@ -45,6 +46,7 @@ def readable_only(data: Dataset, *, skip: bool) -> Dataset:
     found = {
         name: parallel_map(problem, split.paths, progress="Checking")
         for name, split in data.splits.items()
+        if name in splits
     }
     problems = [text for texts in found.values() for text in texts if text]
     if problems and not skip:
@@ -77,8 +79,8 @@ def train(
     )
     require_trainable(fitted, data.classes)
     classifier = model[-1].set_params(class_names=data.classes)
-    model.fit(fitted.paths, fitted.target, classifier__groups=fitted.groups)
-    classifier.training_digests_ = _digests(fitted.paths)
+    model.fit(fitted.paths, fitted.target, groups=fitted.groups)
+    classifier.training_digests_ = picture_hashes(fitted.paths)
     judged = ~np.isnan(classifier.held_out_).any(axis=1)
     held, scores = fitted.take(judged), classifier.held_out_[judged]
     if data.val_was_given and not use_all and len(data.val) and classifier.multilabel_:
@@ -91,11 +93,10 @@ def train(
     ]
     if use_all or not data.test.labels.any():
         source = "training images, each scored by a classifier that was fitted without it"
-        return Trial(
-            source, data.classes, held, scores, thresholds_of(model), [*data.notes, *notes]
-        )
+        notes = [*data.notes, *notes]
+        return Trial(source, data.classes, held, scores, thresholds_of(model), notes, fitted.paths)
     trial = evaluate(model, data)
-    return replace(trial, notes=trial.notes + notes)
+    return replace(trial, notes=trial.notes + notes, photographs=data.everything.paths)
 
 
 def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
@@ -110,12 +111,13 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
     labels, ignore = np.zeros((2, len(split), len(classes)), bool)
     places = [columns[folded(name)] for name in data.classes]
     labels[:, places], ignore[:, places] = split.labels, split.ignore
-    seen = np.isin(_digests(split.paths), getattr(model[-1], "training_digests_", []))
+    seen = _trained_on(model, split, data)
     notes = list(data.notes)
     if seen.any():
         names = ", ".join(split.take(seen).ids[:20]) + ", ..." * int(seen.sum() > 20)
         notes.append(
-            f"{seen.sum()} images were left out, because the model was trained on them: {names}"
+            f"{seen.sum()} images were left out, because the model was trained on them "
+            f"or on others of their group: {names}"
         )
     split = replace(split, labels=labels, ignore=ignore).take(~seen)
     if not split.labels.any():
@@ -125,9 +127,17 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
     scores = np.vstack(
         [model.predict_proba(split.paths[s : s + 512]) for s in range(0, len(split), 512)]
     )
-    return Trial(
-        "images" if use_all else "test images", classes, split, scores, thresholds_of(model), notes
-    )
+    source = "images" if use_all else "test images"
+    return Trial(source, classes, split, scores, thresholds_of(model), notes, split.paths)
+
+
+def _trained_on(model: Any, split: Split, data: Dataset) -> NDArray[np.bool_]:
+    """Which of the split's images the model has met, themselves or through one of their group."""
+    if not hasattr(model[-1], "training_digests_"):
+        return np.zeros(len(split), bool)
+    related = data.everything.take(np.isin(data.everything.groups, split.groups))
+    seen = seen_before(related.paths, model[-1].training_digests_)
+    return np.isin(split.groups, related.groups[seen])
 
 
 def chosen_labels(scores: Floats, thresholds: Floats | None) -> NDArray[np.bool_]:
@@ -137,7 +147,3 @@ def chosen_labels(scores: Floats, thresholds: Floats | None) -> NDArray[np.bool_
 def thresholds_of(model: Any) -> Floats | None:
     last = model[-1]
     return np.broadcast_to(last.threshold_, len(last.classes_)) if last.multilabel_ else None
-
-
-def _digests(paths: list[Path]) -> NDArray[np.uint64]:
-    return np.array([int(file_digest(path)[:16], 16) for path in paths], np.uint64)

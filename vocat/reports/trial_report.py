@@ -7,24 +7,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vocat.data.dataset import Dataset, Split
+from vocat.data.dataset import Dataset
 from vocat.data.images import image_size
-from vocat.data.writing import write_table
+from vocat.data.writing import csv_text
 from vocat.evaluation.curves import defined_mean
 from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
+from vocat.evaluation.thresholds import label_confusions
 from vocat.recipes.training import Trial, chosen_labels
 from vocat.reports.pages import page
-from vocat.runtime.files import write_file
+from vocat.runtime.files import OwnFiles
 from vocat.study import tables
 from vocat.views import plots
 from vocat.views.theme import PAGE, panels
 from vocat.views.widget import address, captioned, rendered, stamped, thumbnail
 
 _MOST_CURVES, _MOST_MISTAKES = 24, 24
+_FILES = (
+    "classes.csv", "scores.csv", "confusion.csv", "mistakes.csv", "splits.csv", "summary.json",
+    "index.html",
+)  # fmt: skip
+
+
+def trial_folder(given: str | None, model: Path, kind: str) -> OwnFiles:
+    """Where the report will go, checked before the long work starts."""
+    out = OwnFiles(Path(given).expanduser() if given else model.with_name(f"{model.stem}-{kind}"))
+    out.require_free(_FILES)
+    return out
 
 
 def write_trial(
-    trial: Trial, data: Dataset, model: Any, out: Path
+    trial: Trial, data: Dataset, model: Any, out: OwnFiles
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns the headline numbers, and the same as sentences."""
     split, chosen = trial.split, chosen_labels(trial.scores, trial.thresholds)
@@ -47,25 +59,22 @@ def write_trial(
             "Recognition rate (%): "
             f"{interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
         )
-    lines.append(_shrinkage(data, model[0].max_side))
-    matrix, mistakes = _confusions(split, chosen), _mistakes(trial, chosen)
+    lines.append(_shrinkage(trial.photographs, model[0].max_side))
+    confusions, mistakes = _confusions(trial, chosen), _mistakes(trial, chosen)
     files = {
         "classes.csv": tables.for_file(classes),
         "scores.csv": tables.score_table(split, trial.classes, trial.scores),
-        "confusion.csv": pd.DataFrame(
-            matrix, pd.Index(trial.classes, name="true class"), trial.classes
-        ).reset_index(),
+        "confusion.csv": confusions.reset_index(allow_duplicates=True),
         "mistakes.csv": mistakes.drop(columns="row"),
         "splits.csv": tables.split_table(data),
     }
-    for name, table in files.items():
-        write_table(out / name, table.assign(dataset=data.title) if data.synthetic else table)
-    write_file(out / "summary.json", json.dumps(summary, indent=2))
+    texts = {
+        name: csv_text(table.assign(dataset=data.title) if data.synthetic else table)
+        for name, table in files.items()
+    }
     figures = {
         "Precision and recall": _curves(trial),
-        "Confusion matrix": plots.confusion_heatmap(
-            matrix, trial.classes, sizes=split.labels.sum(axis=0)
-        ),
+        "Confusion matrix": plots.heatmap(confusions, heading="images", digits=0, percent=False),
     }
     cards = [
         captioned(
@@ -91,12 +100,14 @@ def write_trial(
             for name, drawn in figures.items()
         },
     )
-    write_file(out / "index.html", html)
+    texts |= {"summary.json": json.dumps(summary, indent=2), "index.html": html}
+    with out.lock():
+        out.publish(texts)
     return summary, lines
 
 
-def _shrinkage(data: Dataset, max_side: int | None) -> str:
-    sides = np.array([max(image_size(path)) for path in data.everything.paths])
+def _shrinkage(paths: list[Path], max_side: int | None) -> str:
+    sides = np.array([max(image_size(path)) for path in paths])
     if max_side is None or sides.max() <= max_side:
         return f"No photograph was shrunk: the largest has {sides.max():,} pixels a side."
     factors = sides[sides > max_side] / max_side
@@ -108,11 +119,12 @@ def _shrinkage(data: Dataset, max_side: int | None) -> str:
     )
 
 
-def _confusions(split: Split, chosen: Any) -> Any:
-    """For each class's images: how often it was found, and each absent class was claimed."""
-    matrix = split.labels.T.astype(int) @ (chosen & ~split.labels & ~split.ignore)
-    np.fill_diagonal(matrix, (chosen & split.labels).sum(axis=0))
-    return matrix
+def _confusions(trial: Trial, chosen: Any) -> pd.DataFrame:
+    matrix = label_confusions(trial.split.labels, chosen, trial.split.ignore)
+    rows, columns = [*trial.classes, "(nothing missed)"], [*trial.classes, "(nothing said)"]
+    table = pd.DataFrame(matrix, pd.Index(rows, name="true class"), pd.Index(columns, name="said"))
+    one_each = trial.split.single_label and trial.thresholds is None
+    return table.iloc[:-1, :-1].astype(int) if one_each else table
 
 
 def _mistakes(trial: Trial, chosen: Any) -> pd.DataFrame:

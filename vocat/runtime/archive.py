@@ -14,23 +14,13 @@ lazy from sklearn.pipeline import Pipeline
 
 import vocat
 from vocat.runtime.errors import InputError
+from vocat.runtime.fitted import Storable
 
 # What a truncated, overwritten or foreign file raises on the way in.
 DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError,
     RuntimeError, MemoryError, OSError,
 )  # fmt: skip
-
-
-class Storable:
-    """An estimator whose fitted state is plain data in attributes that end with ``_``."""
-
-    def fitted_state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name.endswith("_")}
-
-    def check_state(self) -> None:
-        """Raise ValueError unless the arrays fit together. Runs on every load."""
-        raise NotImplementedError
 
 
 def expect(array: Any, shape: tuple[int, ...], kind: Any = np.float32) -> None:
@@ -86,10 +76,10 @@ def _pack(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"array": len(arrays) - 1}
     if kind.__name__ == "DataFrame":
         return {"table": _pack(value.to_dict("tight"), arrays)}
-    if kind.__name__ == "Pipeline" and kind.__module__.startswith("sklearn."):
+    if isinstance(value, Pipeline):
         return {"pipeline": _pack(list(value.steps), arrays)}
     if isinstance(value, Storable) and getattr(vocat, kind.__name__, None) is kind:
-        parameters = value.get_params(deep=False)  # type: ignore[attr-defined]
+        parameters = value.as_fitted().get_params(deep=False)
         if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
             parameters["random_state"] = None  # Prediction uses the seed that fit drew from it.
         return {"estimator": _pack([kind.__name__, parameters, value.fitted_state()], arrays)}
@@ -138,4 +128,5 @@ def _estimator(name: str, parameters: dict[str, Any], state: dict[str, Any]) -> 
     vars(estimator).update(state)
     if state:
         estimator.check_state()
+        estimator.mark_fitted()
     return estimator

@@ -19,10 +19,11 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from vocat.runtime.archive import DAMAGE, Storable, read_archive, write_archive
+from vocat.runtime.archive import DAMAGE, read_archive, write_archive
 from vocat.runtime.errors import InputError
 from vocat.runtime.files import OwnFiles, file_digest, remove_scratch
 from vocat.runtime.fingerprint import code_fingerprint
+from vocat.runtime.fitted import Storable
 
 STAGES, DATASETS, SCRATCH = "stages", "datasets", "scratch"
 # Not the usual record, whose files are taken for output and never read as photographs.
@@ -144,7 +145,7 @@ def _feed(hasher: Any, value: Any) -> None:
     elif hasattr(value, "steps"):
         _feed(hasher, value.steps)
     elif isinstance(value, Storable):
-        parameters = value.get_params(deep=False)  # type: ignore[attr-defined]
+        parameters = [model.get_params(deep=False) for model in (value, value.as_fitted())]
         _feed(hasher, [type(value), parameters, dict(sorted(value.fitted_state().items()))])
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = dataclasses.fields(value)

@@ -11,9 +11,11 @@ import re
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+
+lazy from filelock import FileLock
 
 from vocat.runtime.errors import InputError, listing
 
@@ -81,6 +83,22 @@ class OwnFiles:
             scratch.write_bytes(
                 content.encode(errors="backslashreplace") if isinstance(content, str) else content
             )
+
+    def publish(self, files: Mapping[str, str | bytes], keep: Collection[str] = ()) -> list[str]:
+        """Make these, and ``keep``, the only files of vocat's here. If one is taken, write none.
+
+        Returns the files that belong to an earlier run, and stay because they were changed.
+        """
+        self.require_free(files)
+        left_over = self.remove(keep)
+        for name, content in files.items():
+            self.write(name, content)
+        return left_over
+
+    def lock(self) -> FileLock:
+        """Hold it to keep two runs from publishing at once."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / ".vocat-lock")
 
     def note(self, hashes: dict[str, str]) -> None:
         """Record files as vocat's. One short append, so that processes need no lock."""

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
+import cv2
 import joblib
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -22,8 +23,8 @@ lazy from distributed import Client
 from vocat.runtime.errors import InputError
 
 _thread = threading.local()
-_blas_lock = threading.Lock()
-_blas_holders: list[Any] = []
+_limits_lock = threading.Lock()
+_earlier_limits: list[Any] = []
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -43,17 +44,26 @@ def chunks(length: int, size: int) -> list[slice]:
 
 @contextmanager
 def serial_libraries() -> Iterator[None]:
-    """Hold BLAS and OpenMP to one thread. Calls may nest, and overlap across threads."""
+    """Hold BLAS, OpenMP and OpenCV to one thread. Calls may nest, and overlap across threads."""
     blas, openmp = _libraries(len(sys.modules))
-    with _blas_lock:
-        _blas_holders.append(blas.limit(limits=1))
+    with _limits_lock:
+        _earlier_limits.append((blas.limit(limits=1), _limit_opencv(1)))
     try:
         with openmp.limit(limits=1):  # This limit is the calling thread's own.
             yield
     finally:
-        with _blas_lock:
+        with _limits_lock:
             # The last to leave undoes the first limit, whichever thread set it.
-            _blas_holders.pop().restore_original_limits()
+            blas_limit, opencv_threads = _earlier_limits.pop()
+            blas_limit.restore_original_limits()
+            _limit_opencv(opencv_threads)
+
+
+def _limit_opencv(threads: int) -> int:
+    """Returns the limit that there was."""
+    if (before := cv2.getNumThreads()) != threads:
+        cv2.setNumThreads(threads)
+    return int(before)
 
 
 def parallel_stream[Item, Result](

@@ -19,7 +19,7 @@ from vocat.features.codebooks.kmeans import fit_centres
 from vocat.features.codebooks.nearest import nearest_words
 from vocat.features.fisher import principal_axes
 from vocat.models.base import normalised
-from vocat.models.topics.base import discretise, smallest_value
+from vocat.models.topics.base import discretise, token_size
 from vocat.models.topics.gaussian import even_sample
 from vocat.models.topics.gmlda import GMLDA
 from vocat.models.topics.heldout import harmonic_mean, image_evidence, thinned
@@ -32,7 +32,7 @@ from vocat.study.stages import Features
 
 def as_counts(counts: Features) -> Features:
     """Features that are fractions go through equation 5.1."""
-    unit = smallest_value(counts.train)
+    unit = token_size(counts.train)
     splits: dict[str, Any] = {
         name: discretise(getattr(counts, name), unit) for name in ("train", "val", "test")
     }

@@ -15,7 +15,8 @@ from vocat.data.readers.voc import with_thesis_classes
 from vocat.data.splits import deal
 from vocat.evaluation.curves import Floats
 from vocat.features.bag import BagOfWords, feature_set_name
-from vocat.models.base import fitted_copy, normalised
+from vocat.models.adapter import fitted_copy
+from vocat.models.base import normalised
 from vocat.runtime.cache import cached
 from vocat.runtime.parallel import parallel_map, with_progress
 

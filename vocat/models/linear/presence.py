@@ -1,18 +1,20 @@
 """Calibrated probabilities that each class is present, with a threshold for each."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, log_softmax, logit, softmax
-from sklearn.utils import assert_all_finite, get_tags
+from scipy.special import expit, softmax
+from sklearn.base import clone
+from sklearn.utils import assert_all_finite
 
 from vocat.data.splits import folds
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import class_thresholds
-from vocat.models.base import Classifier, Counts, dense, fitted_copy
-from vocat.models.calibration import fit_sigmoid
+from vocat.models.adapter import fitted_copy, needs_counts
+from vocat.models.base import Classifier, Counts, dense, log_odds_of
+from vocat.models.calibration import fit_sigmoids, fit_softmax
 from vocat.models.gram import Rows, kernel_values, nystrom, pairwise_distances, typical_gamma
 from vocat.models.linear import ridge
 from vocat.runtime.archive import expect
@@ -22,8 +24,8 @@ from vocat.runtime.seeds import as_seed
 from vocat.runtime.spill import release
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
+TOO_FEW_TO_HOLD_OUT = "There are too few images, or groups, of each class to hold some out."
 _LANDMARKS = 3000
-_OWN_SIGMOID_FROM = 10  # Positives. Rarer classes share one sigmoid, fitted on all of them.
 
 
 class PresenceClassifier(Classifier):
@@ -35,11 +37,13 @@ class PresenceClassifier(Classifier):
 
     Parameters
     ----------
-    estimator : A classifier to calibrate by five folds, or None for ridge regression.
+    estimator : Any classifier, to calibrate by five folds, or None for ridge regression.
     kernel : For ridge regression, "linear" or "rbf".
     penalty : In units of the features' variance; "auto" chooses it by held-out mean AP.
     class_names : What the columns or class numbers stand for. A model file keeps them.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -58,30 +62,40 @@ class PresenceClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Images that share a value of ``groups`` are held out together."""
-        check_choice("kernel", self.kernel, ("linear", "rbf"))
-        rows = self._vectors(X, fitting=True)
-        indicator, seed = self._learn_labels(y, rows.shape[0]), as_seed(self.random_state)
-        if len(self.names) != len(self.classes_):
-            raise InputError(
-                f"There are {len(self.names)} class names for {len(self.classes_)} classes."
-            )
-        members = np.unique(
-            np.arange(len(indicator)) if groups is None else groups, return_inverse=True
-        )[1]
-        if members.shape != (len(indicator),):
-            raise InputError("groups needs one value for each image.")
-        fit = self._fit_ridge if self.estimator is None else self._fit_estimator
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        held_out_scores: Floats | None = None,
+    ) -> Self:
+        """Images that share a value of ``groups`` are held out together.
+
+        If X was itself made with these labels, no row of it can be held out. Give
+        ``held_out_scores`` then, from ``uncalibrated_scores`` on features made without them.
+        """
+        rows, indicator, members = self._check_all(X, y, groups)
         with serial_libraries():
-            scores = fit(rows, indicator, members, seed)
-        judged = ~np.isnan(scores).any(axis=1) & ~np.isnan(indicator).all(axis=1)
-        self.link_ = (_fit_sigmoids if self.multilabel_ else _fit_softmax)(
-            scores[judged], indicator[judged]
-        )
+            scores = self._fit_scorer(rows, indicator, members)
+            if held_out_scores is not None:
+                scores = held_out_scores
+            elif scores is None:
+                scores = self._scores_by_folds(rows, indicator, members)
+            judged = ~np.isnan(scores).any(axis=1) & ~np.isnan(indicator).all(axis=1)
+            fit_link = fit_sigmoids if self.multilabel_ else fit_softmax
+            self.link_ = fit_link(scores[judged], indicator[judged])
         self.held_out_ = self._probabilities(scores)
         self.threshold_ = class_thresholds(indicator[judged], self.held_out_[judged])
         return self
+
+    def uncalibrated_scores(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, X_new: ArrayLike
+    ) -> Floats:
+        """What a copy that is fitted on X and y gives X_new, before the link."""
+        model = clone(self)
+        with serial_libraries():
+            model._fit_scorer(*model._check_all(X, y, groups))
+            return model._scores(model._vectors(X_new, fitting=False))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         return self._probabilities(self._scores(self._vectors(X, fitting=False)))
@@ -121,7 +135,32 @@ class PresenceClassifier(Classifier):
 
     @property
     def _signed(self) -> bool:
-        return self.estimator is None or not get_tags(self.estimator).input_tags.positive_only
+        return self.estimator is None or not needs_counts(self.estimator)
+
+    def _check_all(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
+    ) -> tuple[Counts, Floats, NDArray[np.intp]]:
+        check_choice("kernel", self.kernel, ("linear", "rbf"))
+        rows = self._vectors(X, fitting=True)
+        indicator = self._learn_labels(y, rows.shape[0])
+        if len(self.names) != len(self.classes_):
+            raise InputError(
+                f"There are {len(self.names)} class names for {len(self.classes_)} classes."
+            )
+        groups = np.arange(len(indicator)) if groups is None else groups
+        members = np.unique(groups, return_inverse=True)[1]
+        if members.shape != (len(indicator),):
+            raise InputError("groups needs one value for each image.")
+        return rows, indicator, members
+
+    def _fit_scorer(
+        self, rows: Counts, indicator: Floats, groups: NDArray[np.intp]
+    ) -> Floats | None:
+        """Ridge regression returns its held-out scores, which cost it little."""
+        if self.estimator is None:
+            return self._fit_ridge(rows, indicator, groups, as_seed(self.random_state))
+        self.estimator_ = fitted_copy(self.estimator, rows, self._target(indicator), groups)
+        return None
 
     def _vectors(self, X: ArrayLike, *, fitting: bool) -> Counts:
         if self.estimator is not None:
@@ -176,26 +215,19 @@ class PresenceClassifier(Classifier):
         solution = ridge.solve_linear(features, indicator, groups, penalties, seed, self.n_jobs)
         return solution._replace(weights=whitening @ solution.weights)
 
-    def _fit_estimator(
-        self, counts: Counts, indicator: Floats, groups: NDArray[np.intp], seed: int
+    def _scores_by_folds(
+        self, counts: Counts, indicator: Floats, groups: NDArray[np.intp]
     ) -> Floats:
-        def fitted(rows: Any) -> Any:
-            labels = indicator[rows] if self.multilabel_ else indicator[rows].argmax(axis=1)
-            return fitted_copy(self.estimator, counts[rows], labels, groups[rows])
+        def score(fitted: NDArray[np.intp], held: NDArray[np.intp]) -> Floats:
+            target = self._target(indicator[fitted])
+            model = fitted_copy(self.estimator, counts[fitted], target, groups[fitted])
+            return log_odds_of(model.predict_proba(counts[held]))
 
-        held_out = np.full(indicator.shape, np.nan)
-        for rows, held in folds(indicator == 1, 5, groups, seed):
-            # A fold that takes all of a class's images cannot be scored.
-            if ((indicator[rows] == 1).any(axis=0) == (indicator == 1).any(axis=0)).all():
-                held_out[held] = _odds(fitted(rows), counts[held])
-        if np.isnan(held_out).all():
-            raise InputError("There are too few images, or groups, of each class to hold some out.")
-        self.estimator_ = fitted(slice(None))
-        return held_out
+        return scores_by_folds(score, indicator, groups, self.random_state)
 
     def _scores(self, vectors: Counts) -> Floats:
         if self.estimator is not None:
-            return _odds(self.estimator_, vectors)
+            return log_odds_of(self.estimator_.predict_proba(vectors))
         if self.kernel == "linear":
             return ridge.project(vectors, self.weights_, self.n_jobs) + self.intercepts_
 
@@ -217,23 +249,17 @@ class PresenceClassifier(Classifier):
         return expit(odds) if self.multilabel_ else softmax(odds, axis=1)
 
 
-def _odds(estimator: Any, counts: Counts) -> Floats:
-    return logit(np.clip(estimator.predict_proba(counts), 1e-9, 1 - 1e-9))
-
-
-def _fit_sigmoids(scores: Floats, indicator: Floats) -> Floats:
-    """Each class's slope and offset."""
-    known, present = ~np.isnan(indicator), indicator == 1
-    link = np.tile(fit_sigmoid(scores[known], present[known]), (scores.shape[1], 1))
-    for column, rows in enumerate(known.T):
-        if _OWN_SIGMOID_FROM <= present[:, column].sum() < rows.sum():
-            link[column] = fit_sigmoid(scores[rows, column], present[rows, column])
-    return link.T.copy()
-
-
-def _fit_softmax(scores: Floats, indicator: Floats) -> Floats:
-    """One slope for all classes. As in Platt's method, soft targets keep it finite on easy data."""
-    targets = (indicator + 1 / len(scores) / scores.shape[1]) / (1 + 1 / len(scores))
-    slopes = np.geomspace(0.1, 30, 80) / max(scores.std(), 1e-9)
-    best = max(slopes, key=lambda slope: (targets * log_softmax(slope * scores, axis=1)).sum())
-    return np.array([np.full(scores.shape[1], best), np.zeros(scores.shape[1])])
+def scores_by_folds(
+    score: Callable[[NDArray[np.intp], NDArray[np.intp]], Floats],
+    indicator: Floats,
+    groups: ArrayLike | None,
+    random_state: Any,
+) -> Floats:
+    """``score(fitted, held)`` for five folds. One that takes all of a class's images gets NaN."""
+    scores, present = np.full(indicator.shape, np.nan), indicator == 1
+    for fitted, held in folds(present, 5, groups, as_seed(random_state)):
+        if (present[fitted].any(axis=0) == present.any(axis=0)).all():
+            scores[held] = score(fitted, held)
+    if np.isnan(scores).all():
+        raise InputError(TOO_FEW_TO_HOLD_OUT)
+    return scores

@@ -1,7 +1,7 @@
 """SVMs with probabilities, for one label an image or several (thesis chapter 4)."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,6 +34,8 @@ MAX_PAIRWISE_CLASSES = 300
 
 
 class _KernelSVM(Classifier):
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         *,

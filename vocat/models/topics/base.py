@@ -17,12 +17,22 @@ from vocat.runtime.errors import InputError, check_whole
 
 MAX_TOPICS = 10_000
 MAX_TABLE = 500_000_000
+MAX_MEAN_TOKENS = 10_000
 
 
-def smallest_value(features: Counts) -> float:
-    """Equation 5.1's v_min, the smallest positive value; 1 if the features are counts already."""
+def token_size(features: Counts) -> float:
+    """Equation 5.1's v_min, the smallest positive value; 1 if the features are counts already.
+
+    One stray value would multiply every count, so those under a tenth of the first percentile are
+    passed over, and the average image gets at most ``MAX_MEAN_TOKENS``.
+    """
     values = features.data if sparse.issparse(features) else features
-    return 1.0 if (values == np.rint(values)).all() else float(values[values > 0].min())
+    if (values == np.rint(values)).all():
+        return 1.0
+    values = values[values > 0]
+    usual = values[values >= np.quantile(values, 0.01, method="higher") / 10]
+    size = max(float(usual.min()), values.sum(dtype=float) / features.shape[0] / MAX_MEAN_TOKENS)
+    return float(np.nextafter(size, 2) if size == 1 else size)  # Exactly 1 means counts.
 
 
 def discretise(features: Counts, unit: float | None = None) -> Counts:
@@ -30,7 +40,7 @@ def discretise(features: Counts, unit: float | None = None) -> Counts:
 
     A ratio within rounding error of a whole number is that number, so 0.3 / 0.1 gives 3.
     """
-    unit = unit or smallest_value(features)
+    unit = unit or token_size(features)
     result = features.astype(float)
     values = result.data if sparse.issparse(result) else result
     ratios = values / unit

@@ -9,7 +9,7 @@ from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import best_threshold
 from vocat.models.base import Classifier, Counts, normalised, with_background
 from vocat.models.topics import em
-from vocat.models.topics.base import TopicModel, discretise, smallest_value
+from vocat.models.topics.base import MAX_MEAN_TOKENS, TopicModel, discretise, token_size
 from vocat.models.topics.captions import Captions, fit_label_topics
 from vocat.models.topics.chain import Chain, infer_counts, likelier_prior, log_evidence
 from vocat.models.topics.heldout import completion_perplexity
@@ -107,14 +107,18 @@ class SampledModel(CaptionModel, TopicModel):
 
     def _counts(self, X: ArrayLike, *, fitting: bool) -> Counts:
         features = self._check_rows(X, fitting=fitting, dtype=[np.float32, np.float64])
-        unit = smallest_value(features)
+        unit = token_size(features)
         if fitting:
             self.unit_ = unit
         elif self.unit_ == 1 and unit != 1:
             raise InputError(
                 "This model was fitted on whole counts, but these features are fractions."
             )
-        return features if self.unit_ == 1 else discretise(features, self.unit_)
+        if self.unit_ == 1:
+            return features
+        if features.sum() / features.shape[0] / self.unit_ > 30 * MAX_MEAN_TOKENS:
+            raise InputError("These features are far larger than the fractions it was fitted on.")
+        return discretise(features, self.unit_)
 
     def _infer(self, X: Any) -> Floats:
         return self._theta(self._topic_counts(X))

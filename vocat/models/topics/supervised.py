@@ -1,19 +1,20 @@
 """Topics shaped by labels, read by a classifier."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from vocat.data.splits import deal
 from vocat.evaluation.curves import Floats
 from vocat.models.base import Classifier, Counts
-from vocat.models.linear.presence import PresenceClassifier
+from vocat.models.linear.presence import TOO_FEW_TO_HOLD_OUT, PresenceClassifier
 from vocat.models.topics import em
 from vocat.models.topics.base import TopicModel
 from vocat.models.topics.em import Shares
 from vocat.runtime.archive import expect
-from vocat.runtime.errors import check_positive, check_whole
+from vocat.runtime.errors import InputError, check_positive, check_whole
 from vocat.runtime.parallel import parallel_map
 from vocat.runtime.seeds import as_seed
 
@@ -25,6 +26,8 @@ class SupervisedLDA(Classifier, TopicModel):
     shared topics and those of its own classes. Every image is then folded in without that mask,
     as a new one would be. The head is Gaussian-kernel ridge regression on the square roots of all
     the restarts' shares, with a logistic link, so it gives the probability that a class is present.
+    Topics make their own training images look easy, so each restart goes without a fifth of the
+    labels, and the link is fitted on the scores that it gives those images.
 
     Wang, Blei and Li's model (2009) differs in four ways. All its topics are shared; the label is
     drawn from a softmax of the image's mean topic assignment; that softmax is trained jointly with
@@ -44,6 +47,8 @@ class SupervisedLDA(Classifier, TopicModel):
     components_ : The topics of all the restarts.
     topic_classes_ : The column of the class that owns each topic, or -1 for a shared one.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -85,12 +90,15 @@ class SupervisedLDA(Classifier, TopicModel):
         ]
         self._check_size(len(owners) * self.n_restarts, counts.shape)
         allowed = (indicator[:, owners] != 0) | (owners < 0)
+        # Each restart is blind to one fold's labels, so it can score that fold as new images.
+        n_folds = max(self.n_restarts, 5)
+        hidden = n_folds - 1 - deal(indicator == 1, np.ones(n_folds), groups, seed)
 
         def restart(number: int) -> Shares:
             rng = np.random.default_rng([seed, number])
             return em.fit_topics(
                 counts, len(owners), self.n_iter, rng, alpha=self.alpha, beta=self.beta,
-                allowed=allowed, n_jobs=self.n_jobs,
+                allowed=allowed | (hidden == number)[:, None], n_jobs=self.n_jobs,
             )[1]  # fmt: skip
 
         self.components_ = np.vstack(
@@ -100,8 +108,9 @@ class SupervisedLDA(Classifier, TopicModel):
         head = PresenceClassifier(
             kernel="rbf", penalty=self.penalty, random_state=seed, n_jobs=self.n_jobs
         )
-        labels = indicator if self.multilabel_ else indicator.argmax(axis=1)
-        self.head_ = head.fit(np.sqrt(self._shares(checked)), labels, groups)
+        roots = np.sqrt(self._shares(checked))
+        held_out = self._held_out_scores(head, roots, indicator, hidden)
+        self.head_ = head.fit(roots, self._target(indicator), groups, held_out)
         self.threshold_ = self.head_.threshold_
         return self
 
@@ -132,6 +141,24 @@ class SupervisedLDA(Classifier, TopicModel):
             check_whole(name, getattr(self, name), most=10_000)
         for name in ("alpha", "beta", "damping"):
             check_positive(name, getattr(self, name))
+
+    def _held_out_scores(
+        self, head: PresenceClassifier, roots: Shares, indicator: Floats, hidden: NDArray[np.int64]
+    ) -> Floats:
+        """Each fold's scores, from a head on the one restart that did not see its labels."""
+        by_restart, scores = np.hsplit(roots, self.n_restarts), np.full(indicator.shape, np.nan)
+
+        def score(number: int) -> None:
+            held, shares = hidden == number, by_restart[number]
+            if held.any() and (indicator[~held] == 1).any():
+                scores[held] = head.uncalibrated_scores(
+                    shares[~held], indicator[~held], None, shares[held]
+                )
+
+        parallel_map(score, range(self.n_restarts), self.n_jobs)
+        if np.isnan(scores[(indicator == 1).any(axis=1)]).all():
+            raise InputError(TOO_FEW_TO_HOLD_OUT)
+        return scores
 
     def _damped(self, counts: Counts) -> Counts:
         scaled = counts * np.float32(self.count_scale_)

@@ -1,0 +1,52 @@
+"""The pipeline that every recipe is."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from vocat.models.adapter import group_option, rows_of
+from vocat.models.base import read_labels
+from vocat.models.linear.presence import PresenceClassifier, scores_by_folds
+
+
+class Recipe(Pipeline):
+    """A scikit-learn ``Pipeline`` that takes ``groups``, and keeps its old fit if a new one fails.
+
+    An encoder that learns from labels, as a forest codebook does, makes its own training pictures
+    look easy. The held-out scores then come from folds that each fit the encoder again.
+    """
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Self:
+        groups = params.pop(f"{self.steps[-1][0]}__groups", groups)
+        fitted_steps = [step for _, step in self.steps if hasattr(step, "fit")]
+        before = [dict(vars(step)) for step in fitted_steps]
+        try:
+            self._fit_steps(X, y, groups, params)
+        except BaseException:
+            for step, state in zip(fitted_steps, before):
+                step.__dict__ = state
+            raise
+        return self
+
+    def _fit_steps(self, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> None:
+        name, last = self.steps[-1]
+        own = group_option(last, groups)
+        for key in [key for key in params if key.startswith(f"{name}__")]:
+            own[key.removeprefix(f"{name}__")] = params.pop(key)
+        if isinstance(last, PresenceClassifier) and getattr(
+            clone(self[0], safe=False), "learns_from_labels", False
+        ):
+            own["held_out_scores"] = self._held_out_scores(X, y, groups)
+        last.fit(self[:-1].fit_transform(X, y, **params) if len(self) > 1 else X, y, **own)
+
+    def _held_out_scores(self, X: Any, y: Any, groups: Any) -> Any:
+        def score(fitted: Any, held: Any) -> Any:
+            encoder, own_y = clone(self[:-1]), np.asarray(y)[fitted]
+            vectors = encoder.fit_transform(rows_of(X, fitted), own_y)
+            own_groups = None if groups is None else np.asarray(groups)[fitted]
+            new_vectors = encoder.transform(rows_of(X, held))
+            return clone(self[-1]).uncalibrated_scores(vectors, own_y, own_groups, new_vectors)
+
+        return scores_by_folds(score, read_labels(y, len(X))[1], groups, self[-1].random_state)
