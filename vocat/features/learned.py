@@ -11,7 +11,6 @@ from vocat.features.descriptors import dinov2
 from vocat.features.descriptors.local import Local, located
 from vocat.features.descriptors.sift import Descriptors
 from vocat.features.encoder import AUGMENTATIONS, PhotoEncoder
-from vocat.runtime.errors import InputError
 
 _WHOLE_IMAGE_WEIGHT = 0.3
 
@@ -19,7 +18,7 @@ _WHOLE_IMAGE_WEIGHT = 0.3
 class LearnedFeatures(PhotoEncoder):
     """DINOv2-small's token for the whole image, beside the extremes of its patch tokens.
 
-    Needs the ``learned`` extra. ``max_side`` and ``augment`` are as for ``BagOfWords``.
+    ``max_side`` and ``augment`` are as for ``BagOfWords``.
     """
 
     _additive = False
@@ -40,8 +39,7 @@ class LearnedFeatures(PhotoEncoder):
     def fit(self, X: Sequence[Photo], y: Any = None) -> Self:
         """Nothing is learned here: the network is already trained."""
         self._check(X)
-        if not dinov2.available():
-            raise InputError(dinov2.HOW_TO_INSTALL)
+        dinov2.network()
         self.network_ = dinov2.MODEL
         return self
 

@@ -1,31 +1,51 @@
-"""DINOv2-small (Oquab et al., 2023) as a descriptor. Only this module touches PyTorch."""
+"""DINOv2-small (Oquab et al., 2023) as a descriptor, and the download of its weights."""
 
+import hashlib
 import math
 import os
 import threading
-from functools import cache
-from importlib.util import find_spec
-from typing import Any
+from functools import lru_cache
+from pathlib import Path
 
 import cv2
 import numpy as np
-lazy import torch
-lazy from transformers import Dinov2Model, logging
+lazy from safetensors import SafetensorError
+lazy from safetensors.numpy import load_file
 
+from vocat.data.fetching import fetch
 from vocat.data.images import Pixels
+from vocat.data.store import stored_folder
 from vocat.features.descriptors.sift import Descriptors, Points
+from vocat.features.descriptors.transformer import PATCH, WIDTH, Transformer, Weights
 from vocat.runtime.errors import InputError
+from vocat.runtime.parallel import serial_libraries
 
-MODEL, PATCH, TOKEN_LENGTH = "facebook/dinov2-small", 14, 384
-HOW_TO_INSTALL = 'Learned features need an extra. In the checkout, run: pip install ".[learned]"'
+MODEL = "facebook/dinov2-small"
+TOKEN_LENGTH: int = WIDTH
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+FILE = "model.safetensors"
+URL = f"https://huggingface.co/{MODEL}/resolve/{REVISION}/{FILE}"
+# Of the arrays alone, which stay the same when another program saves the file again.
+_ARRAYS_SHA256 = "b1820a25d8ef5e4c63a42f8f534586d66ec4b5e7d44c7c01598dff6b292c121e"
+HOW_TO_INSTALL = (
+    f"Learned features need {FILE} (88 MB) from {MODEL} on Hugging Face. Try again with a "
+    "network, or set VOCAT_DINOV2 to a folder that holds that file. `--recipe fisher`, or "
+    'vocat.recipe("fisher"), needs no download, but is less accurate.'
+)
 # Pixels of the photograph for each patch, and the fewest and most patches. Time grows with them.
-_PIXELS_EACH, _PATCHES = 19, (196, 512)
+_PIXELS_EACH, _FEWEST, PATCHES = 19, 196, 512
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _loading = threading.Lock()
 
 
 def available() -> bool:
-    return bool(find_spec("torch") and find_spec("transformers"))
+    """Whether the weights are here or can be had. Finding out may download them."""
+    try:
+        network()
+    except InputError:
+        return False
+    return True
 
 
 def source() -> str:
@@ -33,33 +53,57 @@ def source() -> str:
     return os.environ.get("VOCAT_DINOV2") or MODEL
 
 
-def tokens(image: Pixels) -> tuple[Points, Descriptors, Descriptors]:
-    """Each patch's place and token, and the token for the whole image, all of unit length."""
+def network() -> Transformer:
     with _loading:
-        torch, network = _network()
+        return _network(source())
+
+
+def tokens(image: Pixels, patches: int = PATCHES) -> tuple[Points, Descriptors, Descriptors]:
+    """Each patch's place and token, and the token for the whole image, all of unit length."""
+    transformer = network()
     height, width = image.shape[:2]
-    side = math.sqrt(height * width / np.clip(height * width / _PIXELS_EACH**2, *_PATCHES))
+    side = math.sqrt(height * width / min(max(height * width / _PIXELS_EACH**2, _FEWEST), patches))
     rows, columns = (min(max(round(length / side), 1), 64) for length in (height, width))
     method = cv2.INTER_AREA if side > PATCH else cv2.INTER_CUBIC
     resized = cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=method)
-    with torch.inference_mode():
-        batch = torch.from_numpy((resized - _MEAN) / _DEVIATION).permute(2, 0, 1)[None]
-        states = network(pixel_values=batch).last_hidden_state[0].numpy()
-    states = states / np.linalg.norm(states, axis=1, keepdims=True)
+    with serial_libraries():
+        states = transformer.embed((resized - _MEAN) / _DEVIATION)
+    for layer in transformer.layers:
+        states = layer(states)
+    states = transformer.finish(states)
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
     ys, xs = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
     points = np.c_[xs * width / columns, ys * height / rows, np.full(len(xs), side / 2)]
     return points.astype(np.float32), states[1:], states[:1]
 
 
-@cache
-def _network() -> tuple[Any, Any]:
-    if not available():
-        raise InputError(HOW_TO_INSTALL)
-    logging.disable_progress_bar()
-    torch.set_num_threads(1)  # Images run in parallel instead, which also makes results repeat.
+def weights_folder() -> Path:
+    """The folder that ``VOCAT_DINOV2`` names, or else one in the cache, downloaded if need be."""
+    if source() != MODEL:
+        return Path(source()).expanduser()
+
+    def download(folder: Path) -> None:
+        fetch(MODEL, URL, f"sha256:{SHA256}", folder, HOW_TO_INSTALL)
+
+    return stored_folder(f"dinov2-small-{REVISION[:8]}", download)
+
+
+@lru_cache(1)
+def _network(source: str) -> Transformer:
+    path = weights_folder() / FILE
+    if not path.is_file():
+        raise InputError(f"VOCAT_DINOV2 names {source}, which is not a folder with {FILE} in it.")
     try:
-        return torch, Dinov2Model.from_pretrained(source(), use_safetensors=True).eval()
-    except OSError as error:
-        raise RuntimeError(
-            f"{source()} could not be loaded: {error}\nSet VOCAT_DINOV2 to a folder that holds it."
-        ) from None
+        weights = load_file(path)
+    except (SafetensorError, OSError, TypeError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Download it from {URL}") from None
+    if _digest(weights) != _ARRAYS_SHA256:
+        raise InputError(f"{path} is damaged, or is not {MODEL}. Download it from {URL}")
+    return Transformer(weights)
+
+
+def _digest(weights: Weights) -> str:
+    hasher = hashlib.sha256()
+    for name in sorted(weights):
+        hasher.update(weights[name].data)
+    return hasher.hexdigest()

@@ -1,0 +1,96 @@
+import functools
+import hashlib
+import http.server
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import vocat
+from vocat.features.descriptors import dinov2
+
+REFERENCE = np.load(Path(__file__).with_name("data") / "v1-tokens.npz")
+
+
+@pytest.fixture(scope="module")
+def network(require):
+    require(dinov2.available(), "DINOv2's weights")
+    return dinov2.network()
+
+
+def waves(height, width):
+    """The pictures whose tokens PyTorch gave. They must never change."""
+    ys, xs = np.mgrid[:height, :width]
+    periods = (5, 40), (30, 7), (11, -13)
+    planes = [np.sin(xs / p + ys / q) * np.cos(xs * ys / 9000) for p, q in periods]
+    return (0.5 + 0.5 * np.dstack(planes)).astype(np.float32)
+
+
+@pytest.mark.parametrize("size", REFERENCE.files)
+def test_the_tokens_are_pytorchs(network, size):
+    _, patches, whole = dinov2.tokens(waves(*map(int, size.split("x"))))
+    np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=3e-4)
+
+
+def test_a_pictures_vector_depends_on_neither_its_batch_nor_the_threads(network):
+    photos = [waves(40 + 9 * n, 120 - 7 * n) for n in range(5)]
+    together = vocat.LearnedFeatures(n_jobs=2).fit_transform(photos)
+    alone = vocat.LearnedFeatures(n_jobs=1).fit_transform(photos[::-2])
+    np.testing.assert_array_equal(alone, together[::-2])
+
+
+def test_a_folder_of_weights_that_were_saved_again_works(network, tmp_path, monkeypatch):
+    expected = dinov2.tokens(waves(30, 40))[1]
+    save_file(network.weights, tmp_path / dinov2.FILE, {"saved": "again"})
+    monkeypatch.setenv("VOCAT_DINOV2", str(tmp_path))
+    np.testing.assert_array_equal(dinov2.tokens(waves(30, 40))[1], expected)
+
+
+@pytest.mark.parametrize(
+    "make, message",
+    [
+        (lambda path: None, "not a folder with model.safetensors"),
+        (lambda path: path.write_bytes(b"cut short"), "cannot be read"),
+        (lambda path: save_file({"other": np.ones(3)}, path), "is not facebook/dinov2-small"),
+    ],
+)
+def test_a_folder_without_the_right_weights_is_refused(tmp_path, monkeypatch, make, message):
+    make(tmp_path / dinov2.FILE)
+    monkeypatch.setenv("VOCAT_DINOV2", str(tmp_path))
+    assert not dinov2.available()
+    with pytest.raises(vocat.InputError, match=message):
+        vocat.LearnedFeatures().fit([waves(30, 40)])
+
+
+@pytest.fixture
+def served(tmp_path, empty_cache, monkeypatch):
+    """A file on a loopback server, which takes the place of the weights."""
+    path = tmp_path / dinov2.FILE
+    path.write_bytes(b"weights" * 1000)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("VOCAT_DINOV2", raising=False)
+    monkeypatch.setattr(dinov2, "SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setattr(dinov2, "URL", f"http://127.0.0.1:{server.server_port}/{dinov2.FILE}")
+        yield path
+        server.shutdown()
+
+
+def test_the_download_is_kept_and_a_damaged_copy_is_not_used(served):
+    content, kept = served.read_bytes(), dinov2.weights_folder() / dinov2.FILE
+    kept.write_bytes(content[:-1])
+    assert (dinov2.weights_folder() / dinov2.FILE).read_bytes() == content
+    served.unlink()
+    assert (dinov2.weights_folder() / dinov2.FILE).read_bytes() == content
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"weights")])
+def test_a_failed_download_leaves_nothing_and_names_the_other_recipe(served, empty_cache, spoil):
+    spoil(served)
+    with pytest.raises(vocat.InputError, match="--recipe fisher"):
+        dinov2.weights_folder()
+    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
