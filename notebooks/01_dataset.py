@@ -24,11 +24,6 @@
 # Topic Models* (Edinburgh, 2009). This one is its section 3.1. To use other pictures, change
 # `dataset` below to `"voc2008"` or to the path of a folder.
 
-# %% tags=["parameters"]
-dataset = "demo"
-official_classes = False  # On PASCAL VOC: keep its 20 classes, instead of the thesis's.
-seed = 0
-
 # %%
 import numpy as np
 import pandas as pd
@@ -36,21 +31,30 @@ import pandas as pd
 import vocat
 from vocat.evaluation.thresholds import confusion
 from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.study import stages
+from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.views import plots
 
+# %% tags=["parameters"]
+dataset = "demo"
+official_classes = False  # On PASCAL VOC: keep its 20 classes, instead of the thesis's.
+seed = 0
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
+
+# %%
 check_parameters(globals())
-data = stages.open_dataset(dataset, official_classes, seed)
-chapter = Chapter(data)
+data = open_dataset(dataset, official_classes, seed, **reading)
+chapter = Chapter(data, out)
 
 # %% [markdown]
 # ## What does a class look like?
 #
 # Pick a class and page through it. Look for three kinds of trouble: two objects of one class that
 # look nothing alike, an object that fills little of its picture, and one that is partly hidden.
-# Where the data set has boxes they are drawn, but no model in this course ever sees them. A model
+# Where the data set has boxes they are drawn, but no model in this course learns from them. A model
 # is told only *which* classes are in each picture.
 
 # %%
@@ -98,12 +102,19 @@ shares = {
 ax = plots.class_bars(shares, data.classes, ylabel="share of all labels (%)")
 chapter.show(ax, "fig3-2_class_shares", "Figure 3.2: each class's share of the labels")
 
+
+# %%
+def balance_in_words(sizes):
+    if sizes.max() == sizes.min():
+        return f"The classes are balanced: each has {sizes.max()} training pictures."
+    return (
+        f"The commonest class, {sizes.idxmax()}, has {sizes.max()} training pictures. The rarest, "
+        f"{sizes.idxmin()}, has {sizes.min()}: a ratio of {sizes.max() / sizes.min():.1f}."
+    )
+
+
 sizes = pd.Series(data.train.labels.sum(axis=0), data.classes)
-chapter.say(
-    f"The commonest class, {sizes.idxmax()}, has {sizes.max()} training pictures. The rarest, "
-    f"{sizes.idxmin()}, has {sizes.min()}: a ratio of {sizes.max() / sizes.min():.1f}.",
-    finding=True,
-)
+chapter.say(balance_in_words(sizes), finding=True)
 if data.official_voc and "no_object" in data.classes:
     people = data.test.labels[:, data.classes.index("person")].mean()
     chapter.say(

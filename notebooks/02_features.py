@@ -31,12 +31,6 @@
 # | `hSIFT300` | Harris-Laplace corners | SIFT | 300 |
 # | `hCSIFT300` | Harris-Laplace corners | SIFT on red, green and blue | 300 |
 
-# %% tags=["parameters"]
-dataset = "demo"
-feature_set = "dSIFT500"
-official_classes = False
-seed = 0
-
 # %%
 import math
 
@@ -44,17 +38,27 @@ import numpy as np
 
 import vocat
 from vocat import cached
-from vocat.data.writing import write_feature_table
+from vocat.data.writing import feature_table
 from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
+from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.lessons.timing import seconds
-from vocat.study import stages
 from vocat.views import diagrams, pictures, plots
 
+# %% tags=["parameters"]
+dataset = "demo"
+feature_set = "dSIFT500"  # It may have options, as in "dSIFT500:n_words=1000,root=true".
+official_classes = False
+seed = 0
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
+
+# %%
 check_parameters(globals())
-data = stages.open_dataset(dataset, official_classes, seed)
-chapter = Chapter(data, feature_set)
+data = open_dataset(dataset, official_classes, seed, **reading)
+chapter = Chapter(data, out, feature_set)
 
 # %% [markdown]
 # ## Where to look
@@ -161,13 +165,12 @@ if patches:
 
 # %%
 bag = vocat.BagOfWords.named(feature_set, random_state=seed)
-labels = [data.train.target] if bag.codebook == "forest" else []  # See chapter 6.
+labels = [data.train.target] if bag.learns_from_labels else []  # See chapter 6.
 bag = cached(bag.fit, data.train.paths, *labels)
 counts = {name: cached(bag.transform, split.paths) for name, split in data.splits.items()}
 
 for name, split in data.splits.items():
-    if path := chapter.path("features", ""):
-        write_feature_table(path / f"{name}.csv", counts[name], split, data.classes)
+    chapter.export(name, feature_table(counts[name], split, data.classes))
 
 # %% [markdown]
 # Move the point and watch its descriptor. Then step through the words: some are an edge at one
@@ -194,11 +197,11 @@ lengths = np.concatenate([table.sum(axis=1) for table in counts.values()])
 low, middle, high = np.percentile(lengths, [10, 50, 90])
 chapter.say(
     f"With {feature_set}, the median picture has {middle:,.0f} words, and four in five have "
-    f"{low:,.0f} to {high:,.0f}."
-    + " The thesis found 600 to 2,500 corners in most."
-    * (data.official_voc and bag.detector != "dense"),
+    f"{low:,.0f} to {high:,.0f}.",
     finding=True,
 )
+if data.official_voc and bag.detector != "dense":
+    chapter.say("The thesis found 600 to 2,500 corners in most pictures.", finding=True)
 if empty := [name for name, length in zip(data.everything.ids, lengths) if not length]:
     chapter.say(f"These pictures have no words at all, and keep empty rows: {', '.join(empty)}.")
 

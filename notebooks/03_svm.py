@@ -24,34 +24,44 @@
 # This is the thesis's chapter 4. Scores here are *mean AP*, which is 100 when every class's
 # pictures are ranked above all the others. Chapter 5 explains it.
 
-# %% tags=["parameters"]
-dataset = "demo"
-feature_set = "dSIFT500"
-official_classes = False
-seed = 0
-
 # %%
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs, make_circles
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
 from sklearn.svm import SVC
 
 import vocat
 from vocat import cached
 from vocat.evaluation.intervals import chance_aps
-from vocat.evaluation.thresholds import best_threshold
 from vocat.lessons import published
 from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.study import stages, thesis
+from vocat.lessons.parameters import check_parameters, note_defaults
+from vocat.lessons.verdicts import TIE
+from vocat.models.svm.classifiers import grid_probabilities
+from vocat.study.comparing import stratified
+from vocat.study.features import counts_of
 from vocat.views import diagrams, plots
 from vocat.views.theme import panels
 
+# %% tags=["parameters"]
+dataset = "demo"
+feature_set = "dSIFT500"
+official_classes = False
+seed = 0
+seeds = []  # Such as [0, 1, 2], to repeat the final fit with other codebooks and seeds.
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
+
+# %%
 check_parameters(globals())
-data = stages.open_dataset(dataset, official_classes, seed)
-counts = stages.features(data, feature_set, seed)
-chapter = Chapter(data, counts.name)
+data = open_dataset(dataset, official_classes, seed, **reading)
+counts = counts_of(data, feature_set, seed)  # What chapter 2 made.
+chapter = Chapter(data, out, counts.name)
 chance = np.nanmean(chance_aps(data.val.indicator))
 
 # %% [markdown]
@@ -127,74 +137,86 @@ chapter.show(axes, toy=True)
 # whole grid. Past 5,000 training pictures, the searches here use a stratified draw of that many.
 
 # %%
-settings = [{"C": cost, "gamma": gamma} for cost in published.COSTS for gamma in published.GAMMAS]
-rbf_maps = thesis.svm_grid(
-    data, counts, vocat.PairwiseSVM(kernel="rbf", random_state=seed), settings
-)
+rows = stratified(data.train.labels, 5000, data.train.groups, seed)
+train, train_counts = data.train.take(rows), counts.train[rows]
 
-costs = [{"C": cost} for cost in published.COSTS]
-linear_maps = thesis.svm_grid(
-    data, counts, vocat.PairwiseSVM(kernel="linear", random_state=seed), costs
-)
 
-# %%
-grid = pd.DataFrame(
-    rbf_maps.reshape(len(costs), -1), published.COSTS, [f"{g:.3g}" for g in published.GAMMAS]
-)
-lead = grid.max(axis=1) - linear_maps
+def search(kernel, settings):
+    """Validation mean AP after a fit with each of the settings."""
+    svm = vocat.PairwiseSVM(kernel=kernel, random_state=seed)
+    scores = cached(
+        grid_probabilities, svm, settings, train_counts, train.target, counts.val, train.groups
+    )
+    return np.array([vocat.mean_average_precision(data.val.indicator, one) for one in scores])
+
+
+pairs = [{"C": cost, "gamma": gamma} for cost in published.COSTS for gamma in published.GAMMAS]
+rbf_maps = search("rbf", pairs).reshape(len(published.COSTS), -1)
+linear_maps = search("linear", [{"C": cost} for cost in published.COSTS])
+
+grid = pd.DataFrame(rbf_maps, published.COSTS, [f"{gamma:.3g}" for gamma in published.GAMMAS])
 grid = grid.assign(linear=linear_maps).rename_axis(index="C", columns="gamma of the RBF kernel")
 ax = plots.heatmap(grid, heading=f"validation mean AP (%); chance is {100 * chance:.1f}")
 chapter.show(ax, "svm_grid", "Section 4.4: linear against RBF")
+
+
+# %%
+def kernels_in_words(rbf, linear):
+    if abs(rbf - linear) < TIE:
+        return "At their best settings, the RBF and linear kernels are within half a point."
+    side = "ahead of" if rbf > linear else "behind"
+    return f"At its best, RBF is {100 * abs(rbf - linear):.1f} points {side} the best linear SVM."
+
+
 chapter.say(
-    f"At its best gamma, RBF leads linear by {100 * lead.min():z.1f} to {100 * lead.max():z.1f} "
-    f"points. At its worst it scores {100 * rbf_maps.min():.1f}."
-    + " The thesis reports a lead of 2 to 3, and a worst case of a third of linear's score."
-    * data.official_voc,
+    f"{kernels_in_words(rbf_maps.max(), linear_maps.max())} "
+    f"With its worst settings, RBF scores {100 * rbf_maps.min():.1f}.",
     finding=True,
 )
+if data.official_voc:
+    chapter.say(
+        "The thesis reports a lead of 2 to 3 points, and a worst case of a third of the linear "
+        "kernel's score.",
+        finding=True,
+    )
 
 # %% [markdown]
 # Compare the effect of a wrong $\gamma$ with that of a wrong $C$. With hundreds of features, most
 # pairs of classes can be separated outright, and then raising the price changes nothing.
 #
-# The thesis then compares four combinations on each feature set (its Tables 4.1 and 4.2). We keep
-# the best.
+# The thesis then compares four combinations on each feature set (its Tables 4.1 and 4.2). This is
+# a job for `vocat.compare`, which fits each model on each feature set and scores them all on the
+# same pictures. We ask for the validation pictures, and keep the best combination.
 
 # %%
-combinations = thesis.table_4_1(n_words=counts.train.shape[1])
-maps = thesis.svm_choices(data, counts, seed)
-best = combinations[max(maps, key=maps.get)]
+combinations = published.table_4_1(n_words=counts.train.shape[1])
+machines = {number: vocat.PairwiseSVM(**settings) for number, settings in combinations.items()}
+maps = vocat.compare(data, counts, machines, seed, on="val", train_size=5000).mean_aps().iloc[0]
+best = combinations[maps.idxmax()]
 
-table = pd.DataFrame(combinations).T.assign(**{"validation mean AP": pd.Series(maps)})
+table = pd.DataFrame(combinations).T.assign(**{"validation mean AP": maps})
 chapter.table(table.rename_axis("combination"), "Table 4.1", "table4-1", plain=["C", "gamma"])
 
 # %% [markdown]
 # ## Three variations
 #
-# - The thesis's $\gamma$ only suits features whose columns are each stretched to $[-1, 1]$. It does
-# not
-#   mention this step. What happens without it?
+# - The thesis's $\gamma$ only suits features whose columns are each stretched to $[-1, 1]$. It
+#   does not mention this step. What happens without it?
 # - The **chi-squared** kernel uses the distance $\sum_w (x_w - x'_w)^2 / (x_w + x'_w)$, so a
 #   difference in a rare word counts for more than the same difference in a common one.
 # - **One-against-all** trains one machine for each class, against every other picture.
 
 # %%
 variants = {
-    "svm": vocat.PairwiseSVM(**best, random_state=seed),
-    "one-against-all": vocat.OneAgainstAllSVM(**best, random_state=seed),
-    "svm-chi2": vocat.PairwiseSVM(kernel="chi2", random_state=seed),
+    "svm": vocat.PairwiseSVM(**best),
+    "one-against-all": vocat.OneAgainstAllSVM(**best),
+    "svm-chi2": vocat.PairwiseSVM(kernel="chi2"),
+    "columns not stretched": make_pipeline(
+        Normalizer("l1"), vocat.PairwiseSVM(**best, scaling=None)
+    ),
 }
-scores = dict(zip(variants, thesis.validation_scores(data, counts, list(variants.values()))))
-
-unscaled = vocat.PairwiseSVM(**best, scaling=None, random_state=seed)
-(scores["columns not stretched"],) = thesis.validation_scores(
-    data, counts.as_histograms(), [unscaled]
-)
-
-ax = plots.intervals(
-    chapter.validation_intervals(scores), xlabel="validation mean AP (%)", chance=chance
-)
-chapter.show(ax, "svm_variants", "Variants of the SVM, with 95% intervals")
+tried = vocat.compare(data, counts, variants, seed, on="val")
+chapter.show(tried.plot(), "svm_variants", "Variants of the SVM, with 95% intervals")
 
 # %% [markdown]
 # The intervals are wide because the validation split is small. Any choice made on it is partly
@@ -206,16 +228,11 @@ chapter.show(ax, "svm_variants", "Variants of the SVM, with 95% intervals")
 # split.
 
 # %%
-svm = vocat.PairwiseSVM(**best, random_state=seed)
-svm = cached(svm.fit, counts.train, data.train.target, data.train.groups)
-threshold = best_threshold(data.val.indicator, cached(svm.predict_proba, counts.val))
-probabilities = cached(svm.predict_proba, counts.test)
-
-chapter.record(counts.name, {"svm": probabilities}, {"svm": threshold})
-score = vocat.mean_average_precision(data.test.indicator, probabilities)
+final = vocat.compare(data, counts.name, {"svm": vocat.PairwiseSVM(**best)}, seeds or seed)
+chapter.record(final)
 chapter.say(
-    f"With C = {svm.C} and gamma = {svm.gamma:.3g}, test "
-    f"mean AP is {100 * score:.1f} (11-point rule)."
+    f"With C = {best['C']} and gamma = {best['gamma']:.3g}, test mean AP is "
+    f"{final.mean_ap((counts.name, 'svm'))}, by the 11-point rule."
 )
 
 # %% [markdown]

@@ -24,38 +24,47 @@
 #
 # This is the thesis's chapter 5.
 
-# %% tags=["parameters"]
-dataset = "demo"
-feature_set = "dSIFT500"
-official_classes = False
-seed = 0
-n_topics = None  # None searches for it, as the thesis does.
-n_iter = 500
-n_inference_iter = 1100
-
 # %%
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import vocat
 from vocat import cached
 from vocat.data.drawn import bars
 from vocat.evaluation.intervals import chance_aps
-from vocat.evaluation.thresholds import best_threshold
+from vocat.lessons import published
 from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
+from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.lessons.timing import seconds
-from vocat.models.base import emit
+from vocat.lessons.verdicts import ranking, tiers
+from vocat.models.base import emit, normalised
 from vocat.models.topics.chain import Chain, log_evidence
-from vocat.study import stages, thesis
+from vocat.runtime.cache import cached_map
+from vocat.study.features import counts_of
 from vocat.views import diagrams, pictures, plots
 from vocat.views.theme import panels
 
+# %% tags=["parameters"]
+dataset = "demo"
+feature_set = "dSIFT500"
+official_classes = False
+seed = 0
+seeds = []  # Such as [0, 1, 2], to repeat the final fit with other codebooks and seeds.
+n_topics = None  # None searches for it, as the thesis does.
+n_iter = 500
+n_inference_iter = 1100
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
+
+# %%
 check_parameters(globals())
-data = stages.open_dataset(dataset, official_classes, seed)
-counts = stages.features(data, feature_set, seed)
-chapter = Chapter(data, counts.name)
+data = open_dataset(dataset, official_classes, seed, **reading)
+counts = counts_of(data, feature_set, seed)  # What chapter 2 made.
+chapter = Chapter(data, out, counts.name)
 chance = np.nanmean(chance_aps(data.val.indicator))
 
 # %% [markdown]
@@ -176,8 +185,9 @@ vocat.GibbsPlayer()
 # says that burn-in is over within 15 sweeps, and ranks its settings after that many. We can check,
 # by watching both the likelihood and the score.
 #
-# The package has a faster route too: it starts from an EM estimate, and
-# its `blocked` sampler draws from the same distribution on all cores.
+# The package has a faster route too, which is `GMLDA`'s default. It first takes 160 steps of EM, a
+# method that climbs straight to one good estimate (chapter 6 explains it), and starts the sampler
+# from there. Its `blocked` sampler draws from the same distribution as ours, on all cores.
 
 # %%
 lengths = (5, 15, 40, 150)
@@ -185,7 +195,8 @@ slowly = [
     vocat.GMLDA(method="collapsed", init="random", n_iter=n, random_state=seed) for n in lengths
 ]
 quickly = vocat.GMLDA(method="blocked", init="em", n_iter=lengths[-1], random_state=seed)
-models = cached(stages.fitted, [*slowly, quickly], counts.train, data.train.target)
+fits = [(model, counts.train, data.train.target) for model in [*slowly, quickly]]
+models = cached_map(vocat.GMLDA.fit, fits, "Fitting")  # Like cached, for several calls at once.
 maps = [
     vocat.mean_average_precision(data.val.indicator, cached(m.predict_proba, counts.val))
     for m in models
@@ -209,49 +220,72 @@ plots.sweep(
 )
 chapter.show(axes, "burn_in", "Burn-in, with 35 topics")
 
+
+# %%
+def burn_in_in_words(climbed, early_map, late_map):
+    chain = "has" if climbed > 0.95 else "has not"
+    claim = "holds" if late_map - early_map < 0.02 else "does not hold"
+    return (
+        f"After 15 sweeps from a random start, the likelihood has made {climbed:.0%} of its climb, "
+        f"so the chain {chain} burnt in. Mean AP is {100 * early_map:.1f} then, and "
+        f"{100 * late_map:.1f} after 150 sweeps. The weaker claim, that 15 sweeps bring the score "
+        f"within 2 points, {claim}."
+    )
+
+
 trace = models[-2].log_likelihood_
-climbed = (trace[14] - trace[0]) / (max(trace[-1], models[-1].log_likelihood_[-1]) - trace[0])
-chapter.say(
-    "After 15 sweeps from a random start the likelihood "
-    f"has made {climbed:.0%} of its climb, so the "
-    f"chain {'has' if climbed > 0.95 else 'has not'} burnt "
-    f"in. Mean AP is {100 * maps[1]:.1f} then, and "
-    f"{100 * maps[3]:.1f} after 150, so the weaker claim that 15 are enough for the score "
-    f"{'holds' if maps[3] - maps[1] < 0.02 else 'does not hold'} to within 2 points.",
-    finding=True,
-)
+summit = max(trace[-1], models[-1].log_likelihood_[-1])
+climbed = (trace[14] - trace[0]) / (summit - trace[0])
+chapter.say(burn_in_in_words(climbed, maps[1], maps[3]), finding=True)
 
 # %% [markdown]
 # ## Choosing $\beta$ and the number of topics
 #
-# The thesis fixes $\alpha = 50 / K$ for $K$ topics, and searches in two stages. The first finds
-# the best $\beta$ for each $K$, on `dSIFT500` alone. Look at which way the table varies more:
-# along its rows, or down its columns.
+# The thesis fixes $\alpha = 50 / K$ for $K$ topics, and searches in two stages, with 15 and 20
+# sweeps from a random start. We use as many sweeps, but each of our fits starts from its 160 steps
+# of EM. So we rank models that have settled, where the thesis ranked them during burn-in.
+#
+# The first stage finds the best $\beta$ for each $K$, on `dSIFT500` alone. Look at which way the
+# table varies more: along its rows, or down its columns.
+
 
 # %%
-first_stage = thesis.beta_search(data, seed)
-betas = first_stage.idxmax(axis=1).to_dict()
-chapter.show(
-    plots.heatmap(first_stage, heading=f"validation mean AP (%); chance is {100 * chance:.1f}")
-)
+def short_fit(k, beta, sweeps):
+    return vocat.GMLDA(n_topics=k, beta=beta, init="em", n_iter=sweeps, n_inference_iter=sweeps)
+
+
+def search(features, models):
+    """Each model's mean AP on validation."""
+    return vocat.compare(data, features, models, seed, on="val").mean_aps().iloc[0]
+
+
+dense_words = counts_of(data, "dSIFT500", seed)
+by_beta = {
+    k: search(dense_words, {beta: short_fit(k, beta, 15) for beta in published.BETAS})
+    for k in published.TOPIC_COUNTS
+}
+betas = {k: maps.idxmax() for k, maps in by_beta.items()}
+
+table = pd.DataFrame(by_beta).T.rename_axis(index="topics, K", columns="beta")
+chapter.show(plots.heatmap(table, heading=f"validation mean AP (%); chance is {100 * chance:.1f}"))
 
 # %% [markdown]
 # The second stage compares the values of $K$ on this feature set. Scores within half a point are a
 # tie, and a tie goes to the smaller model.
 
 # %%
-second_stage = thesis.topic_search(data, counts, betas, seed)
-k = n_topics or thesis.smallest_of_the_best(second_stage)
+by_topics = search(counts, {k: short_fit(k, beta, 20) for k, beta in betas.items()})
+k = n_topics or min(tiers(by_topics)[0])
 
 ax = plots.sweep(
-    {"lda": second_stage},
+    {"lda": by_topics.to_dict()},
     xlabel="topics, K",
     ylabel="validation mean AP (%)",
     chance=chance,
     log=True,
 )
 chapter.show(ax, "topic_search", "Section 5.3.2: the number of topics")
-chapter.say(f"From best to worst: {thesis.ranking(second_stage)}. We take K = {k}.")
+chapter.say(f"From best to worst: {ranking(by_topics)}. We take K = {k}.")
 
 # %% [markdown]
 # ## Counts, or histograms?
@@ -262,17 +296,10 @@ chapter.say(f"From best to worst: {thesis.ranking(second_stage)}. We take K = {k
 # to overstate what is known about the short ones. Does it matter?
 
 # %%
-model = vocat.GMLDA(n_topics=k, beta=betas.get(k, 0.1), random_state=seed)
-scores = {
-    "as given": thesis.validation_scores(data, counts, [model])[0],
-    "histograms, by equation 5.1": thesis.validation_scores(data, counts.as_histograms(), [model])[
-        0
-    ],
-}
-table = pd.Series(chapter.validation_intervals(scores), name="validation mean AP").rename_axis(
-    "features"
-)
-chapter.table(table.to_frame(), "Raw counts against equation 5.1", "equation5-1")
+chosen = {"n_topics": k, "beta": betas.get(k, 0.1), "random_state": seed}
+forms = {"as given": counts, "histograms, by equation 5.1": counts.map(normalised)}
+tried = vocat.compare(data, forms, {"lda": vocat.GMLDA(**chosen)}, seed, on="val")
+chapter.table(tried.table(), "Raw counts against equation 5.1, on validation", "equation5-1")
 
 # %% [markdown]
 # ## The final model
@@ -280,18 +307,15 @@ chapter.table(table.to_frame(), "Raw counts against equation 5.1", "equation5-1"
 # The thesis gives its final model 500 training sweeps, and each new picture 1,100.
 
 # %%
-lda = model.set_params(n_iter=n_iter, n_inference_iter=n_inference_iter)
-lda = cached(lda.fit, counts.train, data.train.target)
-threshold = best_threshold(data.val.indicator, cached(lda.predict_proba, counts.val))
-probabilities = cached(lda.predict_proba, counts.test)
+model = vocat.GMLDA(**chosen, n_iter=n_iter, n_inference_iter=n_inference_iter)
+lda = cached(clone(model).fit, counts.train, data.train.target)  # We will look inside this one.
+final = vocat.compare(data, counts.name, {"lda": model}, seeds or seed)
 
-chapter.record(counts.name, {"lda": probabilities}, {"lda": threshold})
-score = vocat.mean_average_precision(data.test.indicator, probabilities)
+chapter.record(final)
 chapter.say(
-    f"Test mean AP is {100 * score:.1f} (11-point rule). Held-out "
-    f"perplexity is {lda.perplexity(counts.val):.0f}: "
-    "the model is as unsure of a new word as if it chose evenly "
-    f"among that many of the {counts.train.shape[1]}."
+    f"Test mean AP is {final.mean_ap((counts.name, 'lda'))}, by the 11-point rule. Held-out "
+    f"perplexity is {lda.perplexity(counts.val):.0f}: the model is as unsure of a new word as if "
+    f"it chose evenly among that many of the {counts.train.shape[1]}."
 )
 
 # %% [markdown]
@@ -299,7 +323,8 @@ chapter.say(
 # distributions are also available as tables (the thesis's section 5.2.3).
 
 # %%
-classes = np.array(data.classes)
+run = final.fits[0]
+probabilities, threshold, classes = run.scores, final.threshold(run), np.array(data.classes)
 emitted = {
     "true": data.test.labels[:4],
     f"at least {threshold:.2f}": emit(probabilities[:4], threshold=threshold),
@@ -308,9 +333,9 @@ emitted = {
 columns = {rule: [", ".join(classes[row]) for row in rows] for rule, rows in emitted.items()}
 chapter.table(pd.DataFrame(columns, pd.Index(data.test.ids[:4], name="picture")), "Emitted labels")
 
-lda.set_params(n_inference_iter=30)  # Plenty for looking.
+theta = cached(lda.theta_table, counts.val, data.val.ids)
 chapter.save(lda.phi_table().reset_index(), "topics", "phi")
-chapter.save(lda.theta_table(counts.val, data.val.ids).reset_index(), "topics", "theta")
+chapter.save(theta.reset_index(), "topics", "theta")
 chapter.save(lda.top_words().reset_index(), "topics", "top_words")
 
 # %% [markdown]
@@ -323,7 +348,13 @@ chapter.save(lda.top_words().reset_index(), "topics", "top_words")
 explorer = None
 if data.has_photographs:
     explorer = vocat.TopicExplorer(
-        lda, counts.bag, data.val.paths, classes=data.classes, counts=counts.val, caption=data.title
+        lda,
+        counts.bag,
+        data.val.paths,
+        classes=data.classes,
+        counts=counts.val,
+        theta=theta,
+        caption=data.title,
     )
 explorer
 

@@ -24,34 +24,58 @@
 #
 # The paper's pictures are `dataset = "scenes8"`. With `"demo"` we use drawn scenes.
 
+# %%
+import math
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.preprocessing import Normalizer
+
+import vocat
+from vocat import cached
+from vocat.evaluation.curves import class_aps
+from vocat.evaluation.intervals import (
+    FAILS,
+    HOLDS,
+    Bootstrap,
+    chance_aps,
+    difference_interval,
+    interval,
+    mean_interval,
+)
+from vocat.evaluation.thresholds import confusion_matrix, recognition_rate
+from vocat.features.bag import count_with_each
+from vocat.features.descriptors.colour import channels
+from vocat.features.pyramid import pyramid_of
+from vocat.lessons import published
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import draw, open_dataset, open_scenes
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters, note_defaults
+from vocat.lessons.timing import seconds
+from vocat.lessons.verdicts import claims_table
+from vocat.models.svm.classifiers import grid_probabilities
+from vocat.runtime.cache import cached_map
+from vocat.study.comparing import stratified
+from vocat.study.features import counts_of, seeded
+from vocat.study.tables import UNIT, from_rows
+from vocat.views import pictures, plots
+from vocat.views.theme import panels, title
+
 # %% tags=["parameters"]
 dataset = "demo"
 n_runs = None  # None gives the paper's 10, or 3 on the drawn scenes.
 max_images = 6000  # Every run counts the words of them all. Past this, large classes are thinned.
 more_classes = ""  # A second data set for the last experiment, such as "voc2008".
 seed = 0
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
 
 # %%
-import math
-
-import numpy as np
-
-import vocat
-from vocat import cached
-from vocat.evaluation.intervals import Bootstrap, chance_aps, interval, mean_interval
-from vocat.features.descriptors.colour import channels
-from vocat.lessons import published
-from vocat.lessons.chapter import Chapter
-from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.study import scenes, stages
-from vocat.study.tables import from_rows
-from vocat.views import pictures, plots
-from vocat.views.theme import panels, title
-
 check_parameters(globals())
-data = scenes.open_scenes(dataset, seed, max_images)
-chapter = Chapter(data, prefix="scenes")
+data = open_scenes(dataset, seed, max_images, **reading)
+chapter = Chapter(data, out, prefix="scenes")
 pool, n_classes = data.everything, len(data.classes)
 n_runs = n_runs or (3 if data.synthetic else 10)
 few = min(n_runs, 2 if data.synthetic else 3)  # Runs for the experiments beyond the paper's own.
@@ -82,14 +106,27 @@ chapter.show(
 # descriptor.
 #
 # Because the forest sees labels, it must never see a test picture. So every run draws its own
-# training pictures, and grows its own forest on them alone.
+# training pictures, and grows its own forest on them alone. A draw keeps near-copies together, and
+# sets a few pictures aside for tuning. The paper trains on 10, 50 and 150 pictures a class, and we
+# take fewer if a class cannot spare them.
+
 
 # %%
-sizes = scenes.training_sizes(pool)
-draws = {size: [scenes.draw(pool, size, run, seed) for run in range(n_runs)] for size in sizes}
+def count_words(draws, seed, **options):
+    """For each run, the counts of all the pictures, in the words of that run's own codebook."""
+    fits = []
+    for run, own in enumerate(draws):
+        bag = vocat.BagOfWords.named("opponent1500", random_state=seed + run, **options)
+        bag.set_params(n_samples=min(bag.n_samples, 200 * len(own.train)))
+        fits.append((bag, pool.take(own.train).paths, pool.target[own.train]))
+    bags = cached_map(vocat.BagOfWords.fit, fits, "Fitting codebooks")
+    return cached(count_with_each, bags, pool.paths)
 
-bag = vocat.BagOfWords.named("opponent1500", random_state=seed)
-counts = {size: scenes.counts_for(pool, draws[size], bag) for size in sizes}
+
+most = int(0.6 * pool.labels.sum(axis=0).min())
+sizes = [10, 50, 150] if most >= 150 else [max(2, most // 7), max(3, 2 * most // 5), most]
+draws = {size: [draw(pool, size, run, seed) for run in range(n_runs)] for size in sizes}
+counts = {size: count_words(draws[size], seed) for size in sizes}
 
 small, large = sizes[0], sizes[-1]
 one = draws[large][0]
@@ -140,31 +177,76 @@ chapter.show(
 #
 # We compare it with a single pLSA, and with the plain **bag of features** (BoF). The paper also
 # cuts each BoF value to 0 or 1, at the threshold that carries the most mutual information (MI)
-# about the class. Every method gets the same 12 SVM settings to choose from, on pictures that its
-# forest and topics never saw.
+# about the class.
+#
+# A comparison is only fair if every method is tuned equally well. So each gets the same 12 RBF SVMs
+# to choose from: two costs, three widths of the kernel, and its features as they are or after a
+# square root. The choice is made on the tuning pictures, which its forest and topics never saw.
+
+
+# %%
+def tuned_svm(train, labels, tune, merit, test):
+    """Test probabilities from the SVM whose probabilities on `tune` have the most `merit`."""
+    rows, candidates = stratified(labels == 1, 5000), []
+    svm = vocat.PairwiseSVM(scaling=None)
+    for power in (0.5, 1):
+        features = train[rows] ** power
+        gamma = 1 / (2 * float(features.var(axis=0).sum()) + 1e-12)  # One over the mean distance.
+        grid = [{"C": cost, "gamma": gamma * factor} for cost in (2, 16) for factor in (1, 0.5, 2)]
+        scores = grid_probabilities(svm, grid, features, labels[rows], tune**power)
+        candidates += [(merit(own), power, setting) for own, setting in zip(scores, grid)]
+    _, power, setting = max(candidates, key=lambda candidate: candidate[0])
+    return svm.set_params(**setting).fit(train**power, labels).predict_proba(test**power)
+
+
+def one_run(method, counts, labels, draw):
+    """Turn counts into the method's features, tune an SVM on them, and score the test pictures."""
+    train = method.fit_transform(counts[draw.train], labels[draw.train].argmax(axis=1))
+    tune, test = method.transform(counts[draw.tune]), method.transform(counts[draw.test])
+
+    def merit(scores):
+        # On so few pictures, the probability of the right class is steadier than a count of hits.
+        return np.log(scores[labels[draw.tune]] + 1e-9).mean()
+
+    scores, truth = tuned_svm(train, labels[draw.train], tune, merit, test), labels[draw.test]
+    return {
+        "recognition_rate": recognition_rate(truth, scores),
+        "mean_ap": np.nanmean(class_aps(truth, scores)),
+        "median_ap": np.nanmedian(class_aps(truth, scores)),
+        "confusion": confusion_matrix(truth, scores),
+    }
+
+
+def all_runs(method, counts, draws, seed):
+    """Each of those measures, with a value for each run."""
+    calls = [
+        (seeded(method, seed + run), counts[run], pool.labels, own) for run, own in enumerate(draws)
+    ]
+    found = cached_map(one_run, calls, "Runs")
+    return {measure: np.array([run[measure] for run in found]) for measure in found[0]}
+
+
+def rates_of(method, counts, draws, seed=seed):
+    return all_runs(method, counts, draws, seed)["recognition_rate"]
+
 
 # %%
 subsets = sorted({min(n, max(1, n_classes - 1)) for n in (4, 5, 6, 7)})
 usual = f"r-plsa, N = {min(5, subsets[-1])}"
 methods = {
-    "bof": None,
+    "bof": Normalizer("l1"),
     "bof-mi": vocat.InformationThresholds(),
-    "plsa": vocat.PLSA(n_topics=25, random_state=seed),
-    **{
-        f"r-plsa, N = {n}": vocat.RandomizedPLSA(
-            n_models=20, classes_per_model=n, random_state=seed
-        )
-        for n in subsets
-    },
+    "plsa": vocat.PLSA(n_topics=25),
 }
-runs = {
-    size: {
-        name: scenes.run_method(method, counts[size], pool, draws[size])
-        for name, method in methods.items()
+for n in subsets:
+    methods[f"r-plsa, N = {n}"] = vocat.RandomizedPLSA(n_models=20, classes_per_model=n)
+
+runs, rates = {}, {}
+for size in sizes:
+    runs[size] = {
+        name: all_runs(methods[name], counts[size], draws[size], seed) for name in methods
     }
-    for size in sizes
-}
-rates = {size: {name: run["rate"] for name, run in runs[size].items()} for size in sizes}
+    rates[size] = {name: runs[size][name]["recognition_rate"] for name in methods}
 
 # %% [markdown]
 # The score is the **average recognition rate**: the share of each class's test pictures that get
@@ -193,8 +275,11 @@ chapter.table(
     "rates",
     headline=True,
 )
-chapter.summarise(scenes.summary_rows("opponent1500", runs[large]))
-if scenes.is_the_papers(data):
+for name, found in runs[large].items():
+    means = {key: found[key].mean() for key in ("mean_ap", "median_ap", "recognition_rate")}
+    row = {"feature_set": "opponent1500", "model": name, "seed": seed, "ap_rule": "11-point"}
+    chapter.summarise([row | means])
+if published.is_the_papers_data(data):
     chapter.say(
         f"The paper reports {published.RANDOMIZED_PLSA}% for r-pLSA at 150 pictures a class.",
         finding=True,
@@ -215,12 +300,11 @@ chapter.show(ax, "confusion", f"Confusion matrix of {usual} at {large} pictures 
 
 # %%
 def ensemble(**changes):
-    return vocat.RandomizedPLSA(**methods[usual].get_params() | changes)
+    return clone(methods[usual]).set_params(random_state=seed, **changes)
 
 
 by_size = {
-    m: scenes.run_method(ensemble(n_models=m), counts[large], pool, draws[large])["rate"]
-    for m in (1, 2, 5, 10, 20, 40)
+    m: rates_of(ensemble(n_models=m), counts[large], draws[large]) for m in (1, 2, 5, 10, 20, 40)
 }
 lines = {"r-plsa": by_size, "plsa": dict.fromkeys(by_size, rates[large]["plsa"].mean())}
 ax = plots.sweep(lines, xlabel="models, M", ylabel="recognition rate (%)", log=True)
@@ -235,7 +319,8 @@ chapter.show(
 #
 # Within a run all methods see the same pictures, so we subtract run by run and put a 95% interval
 # round the mean difference. The runs share one pool of pictures, so the intervals speak for this
-# data set only.
+# data set only. The paper's first two hypotheses are that the ensemble wins, and that it gains from
+# more models until it levels out.
 
 
 # %%
@@ -243,24 +328,42 @@ def gain(size, rival):
     return rates[size][usual] - rates[size][rival]
 
 
-def preference(size):
-    return rates[size][f"r-plsa, N = {subsets[-1]}"] - rates[size][f"r-plsa, N = {subsets[0]}"]
-
-
-claims = {
-    f"1. r-pLSA beats {title(rival)}, at {size}": gain(size, rival)
-    for rival in ("plsa", "bof-mi", "bof")
-    for size in sizes
-}
-claims[f"1. Its lead over pLSA is larger at {large} than at {small}"] = gain(large, "plsa") - gain(
-    small, "plsa"
-)
+claims = {}
+for rival in ("plsa", "bof-mi", "bof"):
+    for size in sizes:
+        claims[f"1. r-pLSA beats {title(rival)}, at {size}"] = gain(size, rival)
+growth = gain(large, "plsa") - gain(small, "plsa")
+claims[f"1. Its lead over pLSA is larger at {large} than at {small}"] = growth
 claims["2. Twenty models beat one"] = by_size[20] - by_size[1]
 claims["2. It levels out: twenty more add under a point"] = 0.01 - (by_size[40] - by_size[20])
-depends = {"3. The best N depends on the training size": preference(large) - preference(small)}
-chapter.table(
-    scenes.verdicts(claims, either_way=depends), "The paper's hypotheses (points)", "hypotheses"
-)
+
+found = {claim: difference_interval(differences) for claim, differences in claims.items()}
+chapter.table(claims_table(found), "The paper's first two hypotheses (points)", "hypotheses")
+
+# %% [markdown]
+# The third is that the best $N$ depends on the size of the training set. That is true only if the
+# winner changes: a large $N$ must be ahead at one size, and behind at another.
+
+
+# %%
+def best_n_in_words(leads):
+    """`leads` has the largest N's lead over the smallest, at each training size."""
+    verdicts = {lead.verdict for lead in leads}
+    if {HOLDS, FAILS} <= verdicts:
+        return "The third hypothesis holds: the better N changes with the training size."
+    if verdicts in ({HOLDS}, {FAILS}):
+        return "The third hypothesis does not hold: the same N is better at every training size."
+    return "The third hypothesis is too close to call: the runs show no change of winner."
+
+
+if len(subsets) > 1:
+    widest, narrowest = f"r-plsa, N = {subsets[-1]}", f"r-plsa, N = {subsets[0]}"
+    leads = {}
+    for size in sizes:
+        claim = f"N = {subsets[-1]} beats N = {subsets[0]}, at {size}"
+        leads[claim] = difference_interval(rates[size][widest] - rates[size][narrowest])
+    chapter.table(claims_table(leads), "The paper's third hypothesis (points)", "best_n")
+    chapter.say(best_n_in_words(leads.values()), finding=True)
 
 # %% [markdown]
 # ## Is it really less overfitting?
@@ -270,16 +373,23 @@ chapter.table(
 # perplexed by its training pictures than by new ones. We use the smallest training set, where the
 # danger is greatest.
 
+
 # %%
+def perplexities(model, counts, classes, draw):
+    """On the training pictures, and on some unseen ones."""
+    unseen = np.random.default_rng(0).permutation(draw.test)[: max(200, len(draw.train))]
+    model.fit(counts[draw.train], classes[draw.train])
+    return model.perplexity(counts[draw.train]), model.perplexity(counts[unseen])
+
+
 steps, quality = (5, 10, 20, 50, 150), {}
 for name, model in {"plsa": vocat.PLSA, "r-plsa": ensemble}.items():
-    models = [model(n_iter=n) for n in steps]
-    quality[name] = np.array(
-        [
-            cached(scenes.fit_quality, models, counts[small][run], pool.target, draws[small][run])
-            for run in range(n_runs)
-        ]
-    )
+    calls = [
+        (model(n_iter=n), counts[small][run], pool.target, draws[small][run])
+        for run in range(n_runs)
+        for n in steps
+    ]
+    quality[name] = np.reshape(cached_map(perplexities, calls), (n_runs, len(steps), 2))
 
 axes = panels(1, 2, sharey=True)
 for ax, (name, values) in zip(axes, quality.items()):
@@ -300,9 +410,7 @@ chapter.show(axes, "overfitting", f"Training against held-out fit, at {small} pi
 
 # %%
 some = draws[large][:few]
-by_kmeans = scenes.counts_for(
-    pool, some, vocat.BagOfWords.named("opponent1500", codebook="kmeans", random_state=seed)
-)
+by_kmeans = count_words(some, seed, codebook="kmeans")
 
 gaps = {
     name: values[:, steps.index(50), 1] / values[:, steps.index(50), 0]
@@ -312,10 +420,11 @@ claims = {
     "r-pLSA overfits less (held-out over training perplexity, %)": gaps["plsa"] - gaps["r-plsa"]
 }
 for name in ("bof", usual):
-    claims[f"The forest beats k-means, for {name}"] = (
-        rates[large][name][:few] - scenes.run_method(methods[name], by_kmeans, pool, some)["rate"]
-    )
-chapter.table(scenes.verdicts(claims), f"Two more claims, over {n_runs} runs and {few}", "claims")
+    with_kmeans = rates_of(methods[name], by_kmeans, some)
+    claims[f"The forest beats k-means, for {name}"] = rates[large][name][:few] - with_kmeans
+
+found = {claim: difference_interval(differences) for claim, differences in claims.items()}
+chapter.table(claims_table(found), f"Two more claims, over {n_runs} runs and {few}", "claims")
 
 # %% [markdown]
 # ## The paper's future work
@@ -329,21 +438,36 @@ chapter.table(scenes.verdicts(claims), f"Two more claims, over {n_runs} runs and
 
 
 # %%
-def with_pyramid(first):
-    """A few runs at a time, because their counts are nine times as wide."""
+PYRAMID = (1, 1), (2, 2), (4, 1)
+weights = pyramid_of(PYRAMID).shares  # One for each region. The first is the whole picture.
+
+
+class TopicsByRegion(TransformerMixin, BaseEstimator):
+    """Topics from whole pictures, and then the shares of those topics in each region."""
+
+    def __init__(self, topics):
+        self.topics = topics
+
+    def fit(self, counts, classes):
+        whole_picture = np.hsplit(counts, len(weights))[0]
+        self.topics_ = clone(self.topics).fit(np.sqrt(whole_picture, dtype="float32"), classes)
+        return self
+
+    def transform(self, counts):
+        regions = np.hsplit(np.sqrt(counts, dtype="float32"), len(weights))
+        return np.hstack([w * self.topics_.transform(own) for w, own in zip(weights, regions)])
+
+
+of_topics, of_words = [], []
+for first in range(0, n_runs, few):  # A few at a time, because the counts are nine times as wide.
     batch = draws[large][first : first + few]
-    bag = vocat.BagOfWords.named("opponent1500", pyramid=scenes.PYRAMID, random_state=seed + first)
-    by_region = scenes.counts_for(pool, batch, bag)
-    rooted, model = np.sqrt(by_region, dtype=np.float32), ensemble(random_state=seed + first)
-    topics = scenes.run_method(model, rooted, pool, batch, scenes.PYRAMID)
-    return topics["rate"], scenes.run_method(None, by_region, pool, batch)["rate"]
-
-
-of_topics, of_words = np.hstack([with_pyramid(first) for first in range(0, n_runs, few)])
+    by_region = count_words(batch, seed + first, pyramid=PYRAMID)
+    of_topics.extend(rates_of(TopicsByRegion(ensemble()), by_region, batch, seed + first))
+    of_words.extend(rates_of(methods["bof"], by_region, batch, seed + first))
 
 # %%
 extensions = {
-    "r-pLSA with LDA": scenes.run_method(ensemble(base="lda"), counts[large], pool, some)["rate"],
+    "r-pLSA with LDA": rates_of(ensemble(base="lda"), counts[large], some),
     "r-pLSA with a pyramid": of_topics,
     "BoF with a pyramid": of_words,
 }
@@ -351,14 +475,14 @@ rows = {
     name: {
         "runs": len(values),
         "recognition rate": mean_interval(values),
-        "lead over plain r-pLSA": mean_interval(values - rates[large][usual][: len(values)]),
+        "lead over plain r-pLSA": difference_interval(values - rates[large][usual][: len(values)]),
     }
     for name, values in extensions.items()
 }
 chapter.table(
     from_rows(rows, "method"), f"Extensions at {large} pictures a class (%)", "extensions"
 )
-if scenes.is_the_papers(data):
+if published.is_the_papers_data(data):
     chapter.say(
         f"The paper cites {published.BOSCH:.1%} for Bosch et al., who also use spatial layout.",
         finding=True,
@@ -368,8 +492,26 @@ if scenes.is_the_papers(data):
 # **Accuracy against cost.** By the paper's equation 5, each model costs a single fit on its own
 # share of the pictures, plus folding in the others.
 
+
 # %%
-times = cached(scenes.costs, ensemble(), list(by_size), train_counts, train_classes)
+def costs(ensemble, counts, classes):
+    """Seconds on one thread: as measured, by equation 5, and for as many single fits."""
+    single = vocat.PLSA(n_topics=ensemble.n_topics, n_jobs=1)
+    one_fit = seconds(lambda: single.fit(counts))
+    folding_in = seconds(lambda: single.transform(counts))
+    measured = seconds(lambda: ensemble.fit_transform(counts, classes), repeats=1)
+    shares = np.array([np.isin(classes, own).mean() for own in ensemble.model_classes_])
+    return {
+        "measured": measured,
+        "equation 5": (shares * one_fit + (1 - shares) * folding_in).sum(),
+        "M single fits": ensemble.n_models * one_fit,
+    }
+
+
+timed = {
+    m: cached(costs, ensemble(n_models=m, n_jobs=1), train_counts, train_classes) for m in by_size
+}
+times = {kind: {m: timed[m][kind] for m in timed} for kind in timed[1]}
 
 axes = panels(1, 2)
 plots.sweep(times, xlabel="models, M", ylabel="seconds on one thread", percent=False, ax=axes[0])
@@ -388,31 +530,31 @@ chapter.say(
 # pictures that have any of its $N$ classes, and the score is mean AP. Set `more_classes` at the
 # top to run this.
 
+
 # %%
+def with_several_labels(method, words, labels, val_labels):
+    train = method.fit_transform(words.train, labels)
+    val, test = method.transform(words.val), method.transform(words.test)
+    return tuned_svm(
+        train, labels, val, lambda scores: vocat.mean_average_precision(val_labels, scores), test
+    )
+
+
 if more_classes:
-    other = stages.open_dataset(more_classes, official_classes=True, seed=seed)
-    words = stages.features(other, "dSIFT500", seed)
+    other = open_dataset(more_classes, official_classes=True, seed=seed)
+    given = counts_of(other, "dSIFT500", seed), other.train.indicator, other.val.indicator
     bootstrap = Bootstrap.of(other.test.indicator, other.test.groups)
-    splits = [words.train, words.val, words.test]
     maps = {
-        name: bootstrap.mean_ap(
-            cached(
-                scenes.on_several_labels,
-                methods[name],
-                splits,
-                other.train.indicator,
-                other.val.indicator,
-            )
-        )
+        name: bootstrap.mean_ap(cached(with_several_labels, seeded(methods[name], seed), *given))
         for name in ("plsa", usual, "bof")
     }
     rows = {
-        name: {"mean AP": interval(m), "lead over pLSA": interval(m - maps["plsa"])}
+        name: {"mean AP": interval(m, UNIT), "lead over pLSA": interval(m - maps["plsa"])}
         for name, m in maps.items()
     }
     del rows["plsa"]["lead over pLSA"]
     chance = 100 * np.nanmean(chance_aps(other.test.indicator))
-    Chapter(other, prefix="scenes").table(
+    Chapter(other, out, prefix="scenes").table(
         from_rows(rows, "method"),
         f"More classes, on dSIFT500; chance is {chance:.1f}",
         "more_classes",

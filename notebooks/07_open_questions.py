@@ -23,47 +23,62 @@
 # - what unlabelled pictures are worth.
 #
 # The validation split is too small to settle close calls, so comparisons here use three-fold
-# cross-validation on the training split. The test split waits until the end.
+# cross-validation on the training split. Nothing is chosen on the test split.
+
+# %%
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.special import logsumexp
+from sklearn.pipeline import make_pipeline
+
+import vocat
+from vocat import cached
+from vocat.data.drawn import bars
+from vocat.features.codebooks.kmeans import fit_centres
+from vocat.features.codebooks.nearest import nearest_words
+from vocat.features.fisher import principal_axes
+from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
+from vocat.lessons.exercises import check
+from vocat.lessons.parameters import check_parameters, note_defaults
+from vocat.lessons.timing import seconds_to_fit
+from vocat.lessons.verdicts import lead_in_words
+from vocat.models.base import normalised
+from vocat.models.topics.base import discretise, token_size
+from vocat.models.topics.gaussian import even_sample
+from vocat.models.topics.heldout import harmonic_mean, image_evidence, thinned
+from vocat.runtime.cache import cached_map
+from vocat.study.features import counts_of
+from vocat.views import diagrams, plots
+from vocat.views.theme import panels
 
 # %% tags=["parameters"]
 dataset = "demo"
 feature_set = "dSIFT500"
 official_classes = False
 seed = 0
-n_seeds = 5
+n_seeds = 5  # For the models on the leaderboard.
+seeds = []  # Such as [0, 1, 2], to use those instead, with a new codebook for each.
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
 
 # %%
-import numpy as np
-import pandas as pd
-from scipy.special import logsumexp
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
-
-import vocat
-from vocat import cached
-from vocat.data.drawn import bars
-from vocat.evaluation.intervals import chance_aps, interval
-from vocat.lessons.chapter import Chapter
-from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.study import beyond, stages
-from vocat.views import diagrams, plots
-from vocat.views.theme import panels
-
 check_parameters(globals())
-data = stages.open_dataset(dataset, official_classes, seed)
-counts = beyond.as_counts(stages.features(data, feature_set, seed))
-chapter = Chapter(data, prefix="open")
-y, chance = data.train.target, np.nanmean(chance_aps(data.train.indicator))
+data = open_dataset(dataset, official_classes, seed, **reading)
+chapter = Chapter(data, out, prefix="open")
+counts, y = counts_of(data, feature_set, seed), data.train.target
+if (unit := token_size(counts.train)) != 1:  # Ready-made fractions go through equation 5.1.
+    counts = counts.map(lambda rows: discretise(rows, unit))
 
 
-def compare(models, title, name, features=counts.train):
-    maps = beyond.cross_validated(models, data, features)
-    table = pd.Series(maps | {"chance": chance}, name="cross-validated mean AP").rename_axis(
-        "model"
-    )
-    chapter.table(table.to_frame(), title, name)
-    return maps
+def cross_validate(models, title, name, features=counts):
+    """Show and return each model's mean AP, with every picture scored by a fit without it."""
+    result = vocat.compare(data, {counts.name: features}, models, seed, on="folds")
+    table = result.table().droplevel("feature set")
+    chapter.table(table, f"{title}; chance is {100 * result.chance:.1f}", name)
+    return result
 
 
 # %% [markdown]
@@ -89,7 +104,7 @@ variants = {
     "beta of 1 for labels": vocat.GMLDA(caption_beta=1.0),
     "learned priors": vocat.GMLDA(learn_priors=True),
 }
-compare(variants, "Variants of GM-LDA, with 35 topics (%)", "variants")
+_ = cross_validate(variants, "Variants of GM-LDA, with 35 topics (%)", "variants")
 
 learned = cached(vocat.GMLDA(learn_priors=True).fit, counts.train, y)
 chapter.say(
@@ -114,10 +129,25 @@ chapter.say(
 #
 # Try both where the truth is known. Chapter 4's bars have ten topics.
 
+
 # %%
+def evidence(topic_counts, train, held_out, alpha=None):
+    """Both estimates of the log evidence a word, for each number of topics."""
+    any_labels = np.arange(len(train)) % 2  # They play no part.
+    fits = [
+        (vocat.GMLDA(n_topics=k, alpha=alpha, n_iter=40), train, any_labels) for k in topic_counts
+    ]
+    by_filter, by_harmonic_mean = {}, {}
+    for k, model in zip(topic_counts, cached_map(vocat.GMLDA.fit, fits, "Fitting")):
+        each_picture = cached(image_evidence, held_out, model.components_, model.alpha_)
+        by_filter[k] = each_picture.sum() / held_out.sum()
+        by_harmonic_mean[k] = harmonic_mean(model.word_log_likelihood_[20:]) / train.sum()
+    return {"held-out, particle filter": by_filter, "harmonic mean": by_harmonic_mean}
+
+
 toy, _ = bars.draw_bars(n_images=700)
-on_bars = cached(beyond.evidence, (4, 7, 10, 14, 20, 40), toy[:500], toy[500:], alpha=0.3)
-on_data = cached(beyond.evidence, (5, 15, 35, 100, 200), counts.train, counts.val[:100])
+on_bars = evidence((4, 7, 10, 14, 20, 40), toy[:500], toy[500:], alpha=0.3)
+on_data = evidence((5, 15, 35, 100, 200), counts.train, counts.val[:100])
 
 axes = panels(2, 2, sharex="col")
 for column, heading, curves in zip(axes.T, ("synthetic bars", counts.name), (on_bars, on_data)):
@@ -154,23 +184,41 @@ chapter.say(
 # themselves. The thesis used visual words instead, and never tested that choice. For a fair test
 # both models get the same 300 descriptors from each picture, reduced to 32 values by PCA.
 
+
 # %%
+def describe(bag, train_photos, photos):
+    """Each photograph's short descriptors, and the counts of words that are made from them."""
+
+    def sample(image, position):
+        rng = np.random.default_rng(position)
+
+        def thin(points, scale, n_scales):
+            return rng.permutation(points)[: 300 // n_scales]
+
+        return bag.describer(image, thin).descriptors
+
+    def shortened(image, position):
+        return (sample(image, position) - pca["centre"]) @ pca["axes"]
+
+    few = train_photos[:: 1 + len(train_photos) // 300]
+    pca = principal_axes(np.vstack(list(bag.map_images(few, sample, "Sampling"))), 32)
+    sets = list(bag.map_images(photos, shortened, "Describing"))
+    centres = fit_centres(even_sample(sets[: len(train_photos)]), bag.n_words, 0)
+    words = [np.bincount(nearest_words(own, centres), minlength=bag.n_words) for own in sets]
+    return sets, np.array(words)
+
+
 if data.has_photographs:
-    sets, their_words = cached(
-        beyond.descriptor_sets, counts.bag, data.train.paths, data.test.paths
-    )
-    n_train = len(data.train)
+    sets, their_words = cached(describe, counts.bag, data.train.paths, data.everything.paths)
+
     gaussian = {f"Gaussian, K = {k}": vocat.GaussianGMLDA(n_topics=k) for k in (35, 100)}
-    compare(gaussian, "Topics as Gaussians over descriptors (%)", "gaussian", sets[:n_train])
+    cross_validate(gaussian, "Topics as Gaussians over descriptors (%)", "gaussian", sets)
+
     discrete = {
         f"visual words, K = {k}": vocat.GMLDA(n_topics=k, method="em", n_iter=60) for k in (35, 100)
     }
-    compare(
-        discrete,
-        "Topics over words, from the same descriptors (%)",
-        "discrete",
-        their_words[:n_train],
-    )
+    title = "Topics over words, from the same descriptors (%)"
+    cross_validate(discrete, title, "discrete", their_words)
 
 # %% [markdown]
 # A Gaussian topic is a single blob of descriptors, so it is really one large visual word. A
@@ -179,7 +227,8 @@ if data.has_photographs:
 # ## Corr-LDA
 #
 # In GM-LDA a label may use a topic that none of the picture's words did. **Corr-LDA** forbids
-# that: each label picks one of the picture's words at random and takes its topic. One arrow moves.
+# that: each label picks one of the picture's words at random and takes its topic.
+# In the diagram, the arrow into a label's topic now starts at the words' topics, not at $\theta$.
 
 # %%
 chapter.show(diagrams.plate(corresponding=True), toy=True)
@@ -194,20 +243,17 @@ chapter.show(diagrams.plate(corresponding=True), toy=True)
 # %%
 topic_counts, axes = (5, 15, 35, 100), panels(1, 2)
 for ax, tokens in zip(axes, (None, 10)):
+    train, val, sweeps = counts.train, counts.val, {}
+    if tokens:
+        train, val = (thinned(rows, tokens / rows.sum(axis=1).clip(1)) for rows in (train, val))
+        sweeps = {"alpha": 0.1, "n_iter": 300, "n_inference_iter": 200}
     lines = {}
-    for name, model in {"lda": vocat.GMLDA, "corr-lda": vocat.CorrLDA}.items():
-        sweeps = {"alpha": 0.1, "n_iter": 300, "n_inference_iter": 200} if tokens else {}
-        models = [model(n_topics=k, **sweeps) for k in topic_counts]
-        values = cached(
-            beyond.caption_perplexities,
-            models,
-            counts.train,
-            y,
-            counts.val,
-            data.val.target,
-            tokens,
-        )
-        lines[name] = dict(zip(topic_counts, values))
+    for name, kind in {"lda": vocat.GMLDA, "corr-lda": vocat.CorrLDA}.items():
+        fits = [(kind(n_topics=k, **sweeps), train, y) for k in topic_counts]
+        lines[name] = {
+            model.n_topics: cached(model.caption_perplexity, val, data.val.target)
+            for model in cached_map(kind.fit, fits, "Fitting")
+        }
     frequency = data.train.labels.sum(axis=0) / data.train.labels.sum()
     lines["frequency alone"] = dict.fromkeys(
         topic_counts, np.exp(-np.log(frequency)[data.val.labels.nonzero()[1]].mean())
@@ -231,7 +277,22 @@ chapter.show(axes, "caption_perplexity", "Caption perplexity on validation")
 # training pictures that have one label, and match topics to classes as kindly as possible.
 
 # %%
-shares, rate, shuffled = cached(beyond.discovery, counts.train, data.train.labels, seed)
+alone = data.train.labels.sum(axis=1) == 1
+labels, n_classes = data.train.labels[alone], len(data.classes)
+plsa = vocat.PLSA(n_topics=n_classes, random_state=seed)
+strongest = np.eye(n_classes)[cached(plsa.fit_transform, counts.train[alone]).argmax(axis=1)]
+
+
+def matched(labels):
+    """The share of each class in each topic, with the topics in their kindest order."""
+    shares = normalised(labels.T @ strongest)
+    return shares[:, linear_sum_assignment(shares, maximize=True)[1]]
+
+
+rng, shares = np.random.default_rng(seed), matched(labels)
+rate = shares.diagonal().mean()
+shuffled = np.mean([matched(rng.permutation(labels)).diagonal().mean() for _ in range(20)])
+
 table = pd.DataFrame(shares, data.classes).rename_axis(index="class", columns="strongest topic")
 chapter.show(
     plots.heatmap(table, heading="share of each class's pictures (%)", digits=0),
@@ -268,12 +329,13 @@ suspects = {
     "60 pLSA topics, read by an SVM": into_svm(vocat.PLSA(n_topics=60)),
     "all the words, read by that SVM": vocat.PairwiseSVM(kernel="chi2"),
 }
-found = list(compare(suspects, "Where the score goes (%)", "suspects").values())
+result = cross_validate(suspects, "Where the score goes (%)", "suspects")
+
+formula, by_svm, *_, all_words = result.pairs
 chapter.say(
-    "With the same 35 topics, replacing the formula by an SVM changes "
-    f"mean AP by {100 * (found[1] - found[0]):+.1f} "
-    "points. Giving that SVM all the words instead changes it "
-    f"by a further {100 * (found[5] - found[1]):+.1f}.",
+    "With the same 35 topics, replacing the formula by an SVM changes mean AP by "
+    f"{result.difference(by_svm, formula)} points. Giving that SVM all the words instead changes "
+    f"it by a further {result.difference(all_words, by_svm)}.",
     finding=True,
 )
 
@@ -303,7 +365,8 @@ ablations = {
     "one restart": vocat.SupervisedLDA(n_restarts=1),
     "no damping": vocat.SupervisedLDA(damping=1),
 }
-_ = compare(ablations, "SupervisedLDA, less one ingredient (%)", "ablations")
+_ = cross_validate(ablations, "SupervisedLDA without one ingredient (%)", "ablations")
+
 # %% [markdown]
 # The owned topics come first in each restart, class by class. Do they show the object, or its
 # usual surroundings?
@@ -311,7 +374,7 @@ _ = compare(ablations, "SupervisedLDA, less one ingredient (%)", "ablations")
 # %%
 explorer = None
 if data.has_photographs:
-    supervised = cached(vocat.SupervisedLDA().fit, counts.train, y, data.train.groups)
+    supervised = cached(vocat.SupervisedLDA().fit, counts.train, y, groups=data.train.groups)
     explorer = vocat.TopicExplorer(
         supervised,
         counts.bag,
@@ -334,25 +397,33 @@ thesis_svm = vocat.PairwiseSVM(C=2, gamma=2**-7)
 sizes = sorted(
     {max(2 * len(data.classes), len(data.train) // part) for part in (20, 7, 2)} | {len(data.train)}
 )
-contenders = {
-    "svm": (thesis_svm, False),
-    "svm-chi2": (vocat.PairwiseSVM(kernel="chi2"), False),
-    "LDA, with unlabelled": (vocat.GMLDA(), True),
-    "SupervisedLDA, labelled only": (vocat.SupervisedLDA(), False),
-    "SupervisedLDA, with unlabelled": (vocat.SupervisedLDA(), True),
+labelled_only = {
+    "svm": thesis_svm,
+    "svm-chi2": vocat.PairwiseSVM(kernel="chi2"),
+    "SupervisedLDA, labelled only": vocat.SupervisedLDA(),
 }
-curves = {
-    name: {
-        n: beyond.with_few_labels(data, counts, model, n, n_draws=3, unlabelled=keep) for n in sizes
-    }
-    for name, (model, keep) in contenders.items()
+with_unlabelled = {
+    "LDA, with unlabelled": vocat.GMLDA(),
+    "SupervisedLDA, with unlabelled": vocat.SupervisedLDA(),
 }
-test_chance = np.nanmean(chance_aps(data.test.indicator))
+three = range(seed, seed + 3)
+curves = {name: {} for name in labelled_only | with_unlabelled}
+for size in sizes:
+    result = vocat.compare(data, counts, labelled_only, three, train_size=size)
+    result += vocat.compare(
+        data, counts, with_unlabelled, three, train_size=size, keep_unlabelled=True
+    )
+    for pair in result.pairs:
+        curves[pair[1]][size] = [
+            vocat.mean_average_precision(data.test.indicator, run.scores)
+            for run in result.runs_of(pair)
+        ]
+
 ax = plots.sweep(
     curves,
     xlabel="labelled pictures",
     ylabel="test mean AP (%)",
-    chance=test_chance,
+    chance=result.chance,
     log=True,
     ax=panels(size=(5.5, 3.6)),
 )
@@ -378,46 +449,34 @@ models = {
     "r-plsa-svm": into_svm(vocat.RandomizedPLSA()),
     "supervised-lda": vocat.SupervisedLDA(),
 }
+if seeds:
+    result = vocat.compare(data, counts.name, models, seeds)
+else:
+    result = vocat.compare(data, counts, models, range(seed, seed + n_seeds))
+seconds = {
+    name: cached(seconds_to_fit, model, counts.train, y, counts.test)
+    for name, model in models.items()
+}
 
-
-def seeded(model, number):
-    return clone(model).set_params(
-        **{key: number for key in model.get_params() if key.endswith("random_state")}
-    )
-
-
-def trials(model, train, test, n):
-    return [
-        cached(stages.timed_scores, seeded(model, seed + s), train, y, test, data.train.groups)
-        for s in range(n)
-    ]
-
-
-runs = {name: trials(model, counts.train, counts.test, n_seeds) for name, model in models.items()}
-if data.has_photographs:  # The one model that cannot take counts.
-    runs["gaussian-gm-lda"] = trials(vocat.GaussianGMLDA(), sets[:n_train], sets[n_train:], 1)
+if data.has_photographs:  # The one model that cannot take counts. It is slow, so it runs once.
+    gaussian = vocat.GaussianGMLDA()
+    result += vocat.compare(data, {counts.name: sets}, {"gaussian-gm-lda": gaussian}, seed)
+    train, test = sets[: len(data.train)], sets[-len(data.test) :]
+    seconds["gaussian-gm-lda"] = cached(seconds_to_fit, gaussian, train, y, test)
 
 # %%
-bootstrap = chapter.bootstrap
-board = beyond.leaderboard(bootstrap, runs, "svm-rbf", data.test.single_label)
-title = f"Test mean AP (%, 11-point) on {counts.name}; chance is {100 * test_chance:.1f}"
-chapter.table(board, title, "leaderboard", plain=["seconds"], headline=True)
-chapter.show(
-    plots.intervals(board["mean AP"].to_dict(), xlabel="test mean AP (%)", chance=test_chance),
-    "leaderboard",
-    "The leaderboard",
-)
-chapter.record(counts.name, {name: fits[0][0] for name, fits in runs.items()})
+board = result.table(baseline=(counts.name, "svm-rbf")).droplevel("feature set")
+board = board.assign(seconds=pd.Series(seconds).round(2)).sort_values("mean AP", ascending=False)
 
-maps = {
-    name: np.mean([bootstrap.mean_ap(scores) for scores, _ in fits], axis=0)
-    for name, fits in runs.items()
-}
-for rival in ("svm-rbf", "svm-chi2"):
-    lead = interval(maps["supervised-lda"] - maps[rival])
-    chapter.say(
-        f"SupervisedLDA leads {rival} by {lead} points. That it wins: {lead.verdict}.", finding=True
-    )
+title = f"Test mean AP (%, 11-point) on {counts.name}; chance is {100 * result.chance:.1f}"
+chapter.table(board, title, "leaderboard", plain=["seconds"], headline=True)
+ax = plots.intervals(board["mean AP"].to_dict(), xlabel="test mean AP (%)", chance=result.chance)
+chapter.show(ax, "leaderboard", "The leaderboard")
+chapter.record(result)
+
+for rival, name in {"svm-rbf": "the thesis's SVM", "svm-chi2": "the chi-squared SVM"}.items():
+    lead = result.difference((counts.name, "supervised-lda"), (counts.name, rival))
+    chapter.say(lead_in_words("SupervisedLDA", name, lead), finding=True)
 
 # %% [markdown]
 # ## Recap

@@ -25,43 +25,56 @@
 # Nothing is chosen on validation here, so we score on validation and test together. On PASCAL VOC
 # that is its official validation set, with its own 20 classes.
 
-# %% tags=["parameters"]
-dataset = "demo"
-official_classes = True
-use_learned = True  # False skips the last section, even if the extra is installed.
-seed = 0
-
 # %%
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import vocat
 from vocat import cached
-from vocat.evaluation.intervals import chance_aps, interval
+from vocat.evaluation.intervals import HOLDS
 from vocat.features.descriptors import dinov2
 from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.study import climb, stages
+from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.study.tables import from_rows
-from vocat.views import diagrams, pictures, plots
+from vocat.views import diagrams, pictures
 
+# %% tags=["parameters"]
+dataset = "demo"
+official_classes = True
+use_learned = True  # False skips the pretrained network, and its download of 88 MB.
+seed = 0
+seeds = []  # Such as [0, 1, 2], to repeat each step with other codebooks and seeds.
+reading = {}  # Keywords for load_dataset, such as label_column.
+out = ""  # A folder in which to save the tables and figures.
+note_defaults(globals())
+
+# %%
 check_parameters(globals())
-splits = stages.open_dataset(dataset, official_classes, seed)
-data = climb.scoring_on_all_held_out(splits)
-chapter = Chapter(data, prefix="stronger")
+data = open_dataset(dataset, official_classes, seed, **reading)
+data = replace(data, val=data.val.take([]), test=data.val + data.test)
+chapter = Chapter(data, out, prefix="stronger")
 steps = {}
 
 
-def report(*names):
-    maps = {name: vocat.mean_average_precision(data.test.indicator, steps[name]) for name in names}
-    chapter.say(
-        "Mean AP: " + "; ".join(f"{name}, {100 * value:.1f}" for name, value in maps.items()) + "."
-    )
+def climb(features, models):
+    """Score these models on these features, as the next steps of the climb."""
+    result = vocat.compare(data, {"climb": features}, models, seeds or seed)
+    steps[tuple(models)] = result
+    for name in models:
+        chapter.say(f"Mean AP, {name}: {result.mean_ap(('climb', name))}.")
+    return result
 
 
-def counted(name, **changes):
-    counts = stages.features(splits, name, seed, **changes)
-    return counts.train, np.vstack([counts.val, counts.test])
+def on_first(n_columns, model):
+    """The model, shown only the first columns of its features."""
+    return make_pipeline(FunctionTransformer(lambda rows: rows[:, :n_columns]), model)
 
 
 # %% [markdown]
@@ -72,11 +85,7 @@ def counted(name, **changes):
 
 # %%
 thesis_svm, chi2_svm = vocat.PairwiseSVM(C=2, gamma=2**-7), vocat.PairwiseSVM(kernel="chi2")
-thesis_words = counted("dSIFT500")
-
-steps["the thesis"] = climb.scores(thesis_svm, data, *thesis_words)
-steps["chi-squared kernel"] = climb.scores(chi2_svm, data, *thesis_words)
-report(*steps)
+_ = climb("dSIFT500", {"the thesis": thesis_svm, "chi-squared kernel": chi2_svm})
 
 # %% [markdown]
 # A SIFT descriptor is a histogram too, so the same reasoning applies inside it. **RootSIFT**
@@ -84,14 +93,12 @@ report(*steps)
 # distance. We also sample the picture nine times as densely, so that the counts are less noisy.
 #
 # The third repair is chapter 6's **spatial pyramid**: count the words again in the top, middle and
-# bottom thirds.
+# bottom thirds. The first 500 columns are still those of the whole picture, so one set of counts
+# serves both steps.
 
 # %%
-train, test = counted("dSIFT500", step=5, root=True, pyramid=((1, 1), (3, 1)))
-
-steps["dense RootSIFT"] = climb.scores(chi2_svm, data, train[:, :500], test[:, :500])
-steps["spatial pyramid"] = climb.scores(chi2_svm, data, train, test)
-report("dense RootSIFT", "spatial pyramid")
+bag = vocat.BagOfWords.named("dSIFT500", step=5, root=True, pyramid=((1, 1), (3, 1)))
+_ = climb(bag, {"dense RootSIFT": on_first(500, chi2_svm), "spatial pyramid": chi2_svm})
 
 # %% [markdown]
 # ## Fisher vectors
@@ -120,24 +127,23 @@ chapter.show(diagrams.same_counts(), toy=True)
 n_gaussians = 64 if data.synthetic else 256  # The drawn scenes are few and simple.
 options = {"n_gaussians": n_gaussians, "n_samples": 1000 * n_gaussians - 6000, "random_state": seed}
 
-encoder = vocat.FisherVectors(**options)
-steps["Fisher vectors"], steps["colour"] = cached(climb.without_and_with_colour, encoder, data)
-report("Fisher vectors", "colour")
+sift_columns = vocat.FisherVectors(**options, colour=0).n_outputs
+ridge = vocat.PresenceClassifier()
+models = {"Fisher vectors": on_first(sift_columns, ridge), "colour": ridge}
+_ = climb(vocat.FisherVectors(**options), models)
 
 # %% [markdown]
-# ## The default recipe
+# ## The Fisher recipe
 #
 # An object facing left is the same object facing right, so the mirror image is free evidence. The
-# recipe that `vocat train` uses adds it, at half weight so that left and right can still be told
+# `fisher` recipe of `vocat train` adds it, at half weight so that left and right can still be told
 # apart, and adds the pyramid. A recipe is an ordinary scikit-learn pipeline, from file names to
-# probabilities.
+# probabilities. So here the "features" are just the names of the files.
 
 # %%
-model = vocat.recipe("fisher", **options)
-model = cached(model.fit, data.train.paths, data.train.target, classifier__groups=data.train.groups)
-
-steps["mirror and pyramid"] = cached(model.predict_proba, data.test.paths)
-report("mirror and pyramid")
+recipe = vocat.recipe("fisher", **options)
+model = cached(clone(recipe).fit, data.train.paths, data.train.target, groups=data.train.groups)
+result = climb(data.everything.paths, {"mirror and pyramid": recipe})
 
 # %% [markdown]
 # ## Where is the evidence?
@@ -148,10 +154,8 @@ report("mirror and pyramid")
 
 # %%
 columns = np.argsort(-data.test.labels.sum(axis=0))[:4]
-photos = [
-    vocat.read_image(data.test.paths[steps["mirror and pyramid"][:, c].argmax()], 500)
-    for c in columns
-]
+best_rows = result.scores(("climb", "mirror and pyramid")).argmax(axis=0)
+photos = [vocat.read_image(data.test.paths[row], 500) for row in best_rows[columns]]
 lit = [
     pictures.lit(photo, vocat.explain(model, photo, column))
     for photo, column in zip(photos, columns)
@@ -168,7 +172,8 @@ chapter.show(
 # Every descriptor so far was designed by a person. **DINOv2** (Oquab et al., 2023) is a network
 # trained without labels on 142 million photographs. It gives a 384-value token for each 14-pixel
 # patch, and a token is just one more descriptor. So we can build 500 words from tokens, and rerun
-# the thesis's two models unchanged.
+# the thesis's models unchanged. The `learned` recipe, which `vocat train` uses by default, reads the
+# tokens themselves.
 #
 # The network's training pictures were gathered partly for their likeness to well-known data sets,
 # VOC among them. Expect a smaller gain on unusual pictures.
@@ -178,13 +183,10 @@ with_network = use_learned and dinov2.available()
 if with_network:
     sample = data.train.paths[:: 1 + len(data.train) // (60 if data.synthetic else 400)]
     bag = cached(vocat.BagOfWords.named("dino500", random_state=seed).fit, sample)
-    words, pooled = zip(
-        *(cached(climb.learned_views, bag, split.paths) for split in (data.train, data.test))
-    )
+    words = cached(bag.transform, data.everything.paths)
 
-    steps["DINOv2 words"] = climb.scores(chi2_svm, data, *words)
-    steps["DINOv2, learned recipe"] = climb.scores(vocat.recipe("learned")[-1], data, *pooled)
-    report("DINOv2 words", "DINOv2, learned recipe")
+    climb(words, {"DINOv2 words": chi2_svm})
+    climb(data.everything.paths, {"DINOv2, learned recipe": vocat.recipe("learned")})
 elif use_learned:
     chapter.say(dinov2.HOW_TO_INSTALL)
 
@@ -193,70 +195,73 @@ elif use_learned:
 # reading down it changes the features.
 
 # %%
-vocabularies = {"SIFT words": thesis_words} | ({"DINOv2 words": words} if with_network else {})
+vocabularies = {"SIFT words": "dSIFT500"}
+if with_network:
+    vocabularies["DINOv2 words"] = words
 classifiers = {"GM-LDA": vocat.GMLDA(), "RBF SVM": vocat.PairwiseSVM(), "chi-squared SVM": chi2_svm}
-grid = {
-    name: {
-        kind: vocat.mean_average_precision(data.test.indicator, climb.scores(c, data, *counts))
-        for kind, c in classifiers.items()
-    }
-    for name, counts in vocabularies.items()
-}
+grid = vocat.compare(data, vocabularies, classifiers, seeds or seed)
 chapter.table(
-    from_rows(grid, "features"),
-    "Features against classifiers: mean AP (%)",
-    "features_or_classifier",
+    grid.mean_aps(), "Features against classifiers: mean AP (%)", "features_or_classifier"
 )
 
 explorer = None
 if with_network:
-    sift, dino = grid.values()
+    start = "SIFT words", "GM-LDA"
     chapter.say(
         "From GM-LDA on SIFT words, the chi-squared SVM changes mean AP by "
-        f"{100 * (sift['chi-squared SVM'] - sift['GM-LDA']):+.1f} "
-        "points. DINOv2's words, with the same GM-LDA, change it by "
-        f"{100 * (dino['GM-LDA'] - sift['GM-LDA']):+.1f}.",
+        f"{grid.difference(('SIFT words', 'chi-squared SVM'), start)} points. DINOv2's words, "
+        f"with the same GM-LDA, change it by {grid.difference(('DINOv2 words', 'GM-LDA'), start)}.",
         finding=True,
     )
-    lda = cached(vocat.GMLDA().fit, words[0], data.train.target)
+    train_words, test_words = np.split(words, [len(data.train)])
+    lda = cached(vocat.GMLDA(random_state=seed).fit, train_words, data.train.target)
     explorer = vocat.TopicExplorer(
-        lda, bag, data.test.paths, classes=data.classes, counts=words[1], caption=data.title
+        lda, bag, data.test.paths, classes=data.classes, counts=test_words, caption=data.title
     )
 explorer
 
 # %% [markdown]
 # ## The whole climb
 #
-# Each gain is paired with the step before it.
+# Each gain is paired with the step before it. A step has clearly helped only if the whole interval
+# of its gain is above zero.
+
 
 # %%
-maps = {name: chapter.bootstrap.mean_ap(scores) for name, scores in steps.items()}
-rows = {name: {"mean AP": interval(draws, (0, 1))} for name, draws in maps.items()}
-for before, name in zip(list(maps), list(maps)[1:]):
-    rows[name]["gain"] = interval(maps[name] - maps[before])
+def gains_in_words(gains):
+    helped = [name for name, gain in gains.items() if gain.verdict == HOLDS]
+    others = [name for name in gains if name not in helped]
+    if not others:
+        return "Every step is a clear gain."
+    if not helped:
+        return "No step is a clear gain."
+    return f"These steps are clear gains: {'; '.join(helped)}. These are not: {'; '.join(others)}."
 
-chance = np.nanmean(chance_aps(data.test.indicator))
-chapter.table(
-    from_rows(rows, "step"),
-    f"The climb: mean AP (%, 11-point) on {len(data.test):,} pictures",
-    "climb",
-    headline=True,
-)
-ax = plots.intervals(
-    {name: row["mean AP"] for name, row in rows.items()}, xlabel="mean AP (%)", chance=chance
-)
-chapter.show(ax, "climb", "From the thesis to the strongest features")
-chapter.record("climb", steps)
+
+result = sum(steps.values())
+gains = {pair[1]: result.difference(pair, before) for before, pair in pairwise(result.pairs)}
+rows = {
+    name: {"mean AP": result.mean_ap(("climb", name)), "gain": gains.get(name)}
+    for _, name in result.pairs
+}
+
+title = f"The climb: mean AP (%, 11-point) on {len(data.test):,} pictures"
+chapter.table(from_rows(rows, "step"), title, "climb", headline=True)
+chapter.say(gains_in_words(gains), finding=True)
+chapter.show(result.plot(), "climb", "From the thesis to the strongest features")
+chapter.record(result)
 
 # %% [markdown]
 # ## Recap
 #
-# - Square roots, dense sampling and a little layout each help a bag of words for almost nothing.
+# - Square roots, dense sampling and a little layout are cheap to try on a bag of words. Whether
+#   each one helps depends on the pictures, so measure it.
 # - A Fisher vector records how descriptors differ from their word, and not only that they are near
 #   it.
 # - A classifier can only use what its features kept.
 #
-# To train on your own photographs, put each class in a folder and run:
+# Next, [chapter 9](09_where.ipynb) asks where in the picture each object is. To train on your own
+# photographs, put each class in a folder and run:
 #
 #     vocat train photos --out photos.vocat
 #     vocat predict photos.vocat new-photos

@@ -17,7 +17,7 @@ from PIL import Image
 import vocat
 from vocat import cli
 from vocat.recipes.training import evaluate, train
-from vocat.runtime.cache import digest
+from vocat.runtime.keys import digest
 
 QUICK = ["--recipe", "fast", "-p", "n_gaussians", "16", "-p", "n_samples", "8000"]
 

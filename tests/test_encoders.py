@@ -260,16 +260,10 @@ def test_fisher_vectors_have_unit_length_and_repeat_across_threads(photos):
 
 
 def test_learned_features_separate_scenes_and_feed_a_codebook(class_folders, require):
-    require(dinov2.available(), "the learned extra")
+    require(dinov2.available(), "DINOv2's weights")
     data = vocat.load_dataset(class_folders)
     model = vocat.recipe("learned").fit(data.train.paths, data.train.target)
     assert model.score(data.test.paths, data.test.target) > 0.8
     bag = vocat.BagOfWords.named("dino500", n_words=10).fit(data.train.paths[:2])
     points, words = bag.words(data.test.paths[0])
     assert len(set(words)) > 1 and ((points[:, :2] > 0) & (points[:, :2] < (320, 240))).all()
-
-
-def test_without_the_extra_the_error_says_how_to_install_it(photos, monkeypatch):
-    monkeypatch.setattr(dinov2, "available", lambda: False)
-    with pytest.raises(vocat.InputError, match="pip install"):
-        vocat.LearnedFeatures().fit(photos)

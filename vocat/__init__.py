@@ -28,6 +28,7 @@ lazy from vocat.recipes.files import load_model, save_model
 lazy from vocat.recipes.named import recipe
 lazy from vocat.runtime.cache import cached
 lazy from vocat.runtime.errors import InputError
+lazy from vocat.study.comparing import compare
 lazy from vocat.views.browser import DatasetBrowser
 lazy from vocat.views.feature_explorer import FeatureExplorer
 lazy from vocat.views.gibbs_player import GibbsPlayer
@@ -59,6 +60,7 @@ __all__ = [
     "TopicExplorer",
     "average_precision",
     "cached",
+    "compare",
     "dense_sift",
     "explain",
     "harris_laplace",

@@ -6,17 +6,19 @@ from pathlib import Path
 lazy from jupyterlab.labapp import main as start_jupyterlab
 
 from vocat.reports import book
+from vocat.reports.handouts import copy_chapters
+from vocat.runtime.errors import InputError
 
 
 def main(options: Namespace) -> int:
-    folder = book.FOLDER
-    if options.folder or options.student or options.copy_only or book.INSTALLED:
-        folder = Path(options.folder or "vocat-chapters").expanduser().resolve()
-        written, kept = book.copy_chapters(folder, student=options.student)
-        print(
-            f"Wrote {len(written)} files to {folder}, and kept {len(kept)} that were there.",
-            flush=True,
-        )
+    folder = Path(options.folder or "vocat-chapters").expanduser().resolve()
+    if folder == book.FOLDER.resolve():
+        if options.student:
+            raise InputError(f"{folder} holds the masters. Give the students another folder.")
+        print("These are the masters, from which every report and handout is made.", flush=True)
+    else:
+        written, kept = copy_chapters(folder, student=options.student)
+        print(f"Copied {written} chapters to {folder}, and left {kept} as they were.", flush=True)
     if options.copy_only:
         return 0
     # Kernels then run this interpreter, even where the user has a python3 kernel of their own.
@@ -26,7 +28,7 @@ def main(options: Namespace) -> int:
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     opening = [
         f"--ServerApp.root_dir={folder}",
-        f"--LabApp.default_url=/lab/tree/{book.CHAPTERS[0]}.ipynb",
+        f"--LabApp.default_url=/lab/tree/{min(book.CHAPTERS)}.ipynb",
     ]
     opening += [f"--{name}={value}" for name in ("port", "ip") if (value := getattr(options, name))]
     start_jupyterlab([*opening, *options.passed_on])

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from vocat.data.loading import read_dataset
-from vocat.lessons.parameters import parse_value
 from vocat.recipes.files import save_model
 from vocat.recipes.named import recipe
 from vocat.recipes.training import readable_only, train
 from vocat.reports.trial_report import trial_folder, write_trial
 from vocat.runtime.errors import InputError
+from vocat.runtime.options import parse_value
 
 
 def main(options: Namespace) -> int:

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-lazy import pooch
-
 from vocat.data.archives import unpack
+from vocat.data.fetching import fetch
 from vocat.data.finding import find_files
 from vocat.data.store import stored_folder
 from vocat.runtime.errors import InputError
@@ -28,8 +27,12 @@ CONTENTS = {"scenes8": (2688, 8)}
 def download(name: str) -> Path:
     def build(folder: Path) -> None:
         for url, md5 in DOWNLOADS[name].items():
+            advice = (
+                "If you have the archive, or a folder unpacked from it, give its path instead of "
+                f"the name: --dataset path/to/{url.rsplit('/', 1)[1]}"
+            )
             with scratch_beside(folder) as scratch:
-                unpack(_fetch(name, url, md5, scratch), folder)
+                unpack(fetch(name, url, md5 and f"md5:{md5}", scratch, advice), folder)
         if name in CONTENTS:
             images = find_files(folder)
             found = len(images), len({path.stem.split("_")[0] for path in images})
@@ -39,23 +42,3 @@ def download(name: str) -> Path:
                 )
 
     return stored_folder(name, build)
-
-
-def _fetch(name: str, url: str, md5: str | None, folder: Path) -> Path:
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        return Path(
-            pooch.retrieve(
-                url,
-                f"md5:{md5}" if md5 else None,
-                fname=url.rsplit("/", 1)[1],
-                path=folder,
-                downloader=pooch.HTTPDownloader(progressbar=True, timeout=30),
-            )
-        )
-    except (OSError, ValueError) as error:  # pooch reports a wrong checksum as a ValueError.
-        raise InputError(
-            f"{name} could not be downloaded from {url}: {error}\n"
-            "If you have the archive, or a folder unpacked from it, give its path instead of the "
-            f"name: --dataset path/to/{url.rsplit('/', 1)[1]}"
-        ) from None

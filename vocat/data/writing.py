@@ -1,6 +1,5 @@
 """Tables for spreadsheets, in which users' text stays text."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.typing import NDArray
 lazy import pandas as pd
 
 from vocat.data.dataset import Split
-from vocat.runtime.files import write_file
 
 
 def as_text(value: Any) -> Any:
@@ -24,14 +22,8 @@ def csv_text(table: pd.DataFrame) -> str:
     return str(table.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    write_file(path, csv_text(table))
-
-
-def write_feature_table(
-    path: Path, counts: NDArray[np.number], split: Split, classes: list[str]
-) -> None:
-    """Write histograms as fractions of one. A label that is unknown is left blank."""
+def feature_table(counts: NDArray[np.number], split: Split, classes: list[str]) -> pd.DataFrame:
+    """Histograms as fractions of one, in the form that vocat reads. An unknown label is blank."""
     totals = counts.sum(axis=1, keepdims=True)
     dims = [f"dim{word + 1}" for word in range(counts.shape[1])]
     parts = [
@@ -39,4 +31,4 @@ def write_feature_table(
         pd.DataFrame((counts / np.where(totals, totals, 1)).astype(np.float32), columns=dims),
         pd.DataFrame(split.indicator, columns=[f"is_{name}" for name in classes]).astype("Int8"),
     ]
-    write_table(path, pd.concat(parts, axis=1))
+    return pd.concat(parts, axis=1)

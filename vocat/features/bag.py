@@ -10,12 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from vocat.data.images import Photo, Pixels
 from vocat.features.codebooks import forest, kmeans
 from vocat.features.codebooks.nearest import nearest_words
-from vocat.features.descriptors.local import Describer, Local
+from vocat.features.descriptors.local import Describer, Local, OwnDescriptor
 from vocat.features.descriptors.sift import Descriptors, Points
 from vocat.features.encoder import PhotoEncoder
 from vocat.features.pyramid import pyramid_of
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_choice, check_whole
+from vocat.runtime.options import parse_options
 from vocat.runtime.seeds import as_seed
 
 FEATURE_SETS: dict[str, dict[str, Any]] = {
@@ -38,7 +39,9 @@ class BagOfWords(PhotoEncoder):
     Parameters
     ----------
     detector : "dense" (a grid of ``step`` pixels at each of ``bin_sizes``) or "harris-laplace".
-    descriptor : "sift", "rgb-sift", "opponent-sift", "colour" or "dinov2".
+    descriptor : "sift", "rgb-sift", "opponent-sift", "colour" or "dinov2"; or your own function.
+        That takes an RGB image with values from 0 to 1, and returns the (x, y) of its points and a
+        descriptor for each. It chooses the points itself, so the detector plays no part.
     root : Use RootSIFT.
     codebook : "kmeans", or "forest", which needs labels and gives ``n_trees`` words a descriptor.
     n_samples : Descriptors to learn the codebook from, spread evenly over the images.
@@ -55,7 +58,7 @@ class BagOfWords(PhotoEncoder):
         self,
         *,
         detector: str = "dense",
-        descriptor: str = "sift",
+        descriptor: str | OwnDescriptor = "sift",
         step: int = 6,
         bin_sizes: Sequence[int] = (6,),
         root: bool = False,
@@ -86,8 +89,9 @@ class BagOfWords(PhotoEncoder):
 
     @classmethod
     def named(cls, name: str, **changes: Any) -> Self:
-        """One of ``FEATURE_SETS``: the thesis's four, the second paper's, or DINOv2's."""
-        return cls(**FEATURE_SETS[feature_set_name(name)]).set_params(**changes)
+        """One of ``FEATURE_SETS``, perhaps with options: ``"dSIFT500:n_words=1000,root=true"``."""
+        base, _, typed = feature_set_name(name).partition(":")
+        return cls(**FEATURE_SETS[base]).set_params(**changes | parse_options(typed))
 
     def fit(self, X: Sequence[Photo], y: ArrayLike | None = None) -> Self:
         photos, seed = self._check(X), as_seed(self.random_state)
@@ -96,6 +100,8 @@ class BagOfWords(PhotoEncoder):
                 "A forest codebook needs one label, or one row of labels, for each image."
             )
         ((sample, owners),) = self._sample(photos, [self.describer], self.n_samples, seed)
+        if callable(self.descriptor):
+            self.descriptor_length_ = sample.descriptors.shape[1]
         if self.codebook == "kmeans":
             self.codebook_ = {"centres": kmeans.fit_centres(sample.descriptors, self.n_words, seed)}
         elif not len(owners):
@@ -117,8 +123,13 @@ class BagOfWords(PhotoEncoder):
     def quantise(self, descriptors: Descriptors) -> NDArray[np.int32]:
         """Each descriptor's words: one column for k-means, and one a tree for a forest."""
         descriptors = np.ascontiguousarray(descriptors, np.float32)
-        if descriptors.shape[1:] != (self.describer.length,):
-            raise InputError(f"This codebook's descriptors have {self.describer.length} values.")
+        if not descriptors.size:
+            return np.empty((0, self.n_trees if self.codebook == "forest" else 1), np.int32)
+        if descriptors.shape[1:] != (self._length,):
+            raise InputError(
+                f"This codebook's descriptors have {self._length} values each, and these have the "
+                f"shape {descriptors.shape}."
+            )
         if self.codebook == "forest":
             return forest.leaf_words(descriptors, self.codebook_, self.n_trees)
         return nearest_words(descriptors, self.codebook_["centres"])[:, None]
@@ -139,17 +150,22 @@ class BagOfWords(PhotoEncoder):
     def check_state(self) -> None:
         self._check_options()
         if self.codebook == "forest":
-            forest.check_forest(self.codebook_, self.n_words, self.n_trees, self.describer.length)
+            forest.check_forest(self.codebook_, self.n_words, self.n_trees, self._length)
         else:
-            expect(self.codebook_["centres"], (self.n_words, self.describer.length))
+            expect(self.codebook_["centres"], (self.n_words, self._length))
 
     def _check_options(self) -> None:
         super()._check_options()
+        _ = self.describer, pyramid_of(self.pyramid)  # Each checks its own options.
         check_choice("codebook", self.codebook, ("kmeans", "forest"))
         check_whole("n_trees", self.n_trees, most=1000)
         check_whole(
             "n_words", self.n_words, 2 * self.n_trees if self.codebook == "forest" else 1, 100_000
         )
+
+    @property
+    def _length(self) -> int:
+        return self.descriptor_length_ if callable(self.descriptor) else self.describer.length
 
     @property
     def _reads_grey(self) -> bool:
@@ -170,7 +186,7 @@ class BagOfWords(PhotoEncoder):
         return (pyramid_of(self.pyramid).regions @ by_cell).ravel().astype(np.int32)
 
 
-def count_with_each(bags: Sequence[BagOfWords], photos: Sequence[Photo]) -> NDArray[np.int32]:
+def count_with_each(bags: Sequence[BagOfWords], photos: Sequence[Photo]) -> NDArray[Any]:
     """``[bag.transform(photos) for bag in bags]``, describing each photograph only once."""
     bags = [bag.as_fitted() for bag in bags]
     first = bags[0]
@@ -184,15 +200,21 @@ def count_with_each(bags: Sequence[BagOfWords], photos: Sequence[Photo]) -> NDAr
     counts = np.empty((len(bags), len(photos), first.n_outputs), np.int32)
     for row, vectors in enumerate(first.map_images(first._check(photos), count, "Encoding")):
         counts[:, row] = vectors
-    return counts
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))  # They are many, and small.
 
 
 def feature_set_name(name: str) -> str:
     """The proper spelling of a feature set. The thesis also calls hCSIFT300 cSIFT300."""
     spellings = {known.lower(): known for known in FEATURE_SETS} | {"csift300": "hCSIFT300"}
-    name = spellings.get(str(name).lower(), name)
-    check_choice("feature set", name, FEATURE_SETS)
-    return name
+    base, _, typed = (part.strip() for part in str(name).partition(":"))
+    base = spellings.get(base.lower(), base)
+    check_choice("feature set", base, FEATURE_SETS)
+    if not (options := parse_options(typed)):
+        return base
+    for option in options:
+        check_choice(f"option of {base}", option, BagOfWords().get_params())
+    BagOfWords(**FEATURE_SETS[base] | options)._check_options()
+    return f"{base}:{typed.replace(' ', '')}"
 
 
 def _one_label_each(y: NDArray[Any], owners: NDArray[np.intp], seed: int) -> NDArray[np.intp]:

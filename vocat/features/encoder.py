@@ -176,7 +176,10 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
 
         samples = []
         for kind in zip(*self.map_images([photos[row] for row in rows], sample, "Sampling")):
-            pooled = Local(*map(np.concatenate, zip(*kind)))
+            found = [local for local in kind if len(local.points)] or kind
+            if len(lengths := {local.descriptors.shape[1] for local in found}) > 1:
+                raise InputError(f"Descriptors must all have one length, not {sorted(lengths)}.")
+            pooled = Local(*map(np.concatenate, zip(*found)))
             samples.append((pooled, rows.repeat([len(local.points) for local in kind])))
         return samples
 

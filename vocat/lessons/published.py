@@ -1,5 +1,7 @@
 """Figures that the two papers publish, as fractions. The thesis is Damianou (2009)."""
 
+from vocat.data.dataset import Dataset
+
 TABLE_6_1 = {
     "dSIFT500": {"svm": 0.303, "lda": 0.196},
     "hCSIFT300": {"svm": 0.273, "lda": 0.195},
@@ -34,3 +36,18 @@ TABLE_5_3 = {
 # Rodner and Denzler (2009), on the eight scene categories with 150 training images a class.
 RANDOMIZED_PLSA = "81 to 82"
 BOSCH = 0.878
+
+
+def is_the_thesis_data(data: Dataset) -> bool:
+    """VOC 2008 with the thesis's classes, on which our figures can stand beside its own."""
+    return data.official_voc and "no_object" in data.classes and len(data.train) == 2111
+
+
+def is_the_papers_data(data: Dataset) -> bool:
+    return len(data.everything) == 2688 and "opencountry" in data.classes
+
+
+def table_4_1(n_words: int) -> dict[str, dict[str, float]]:
+    """The thesis's four combinations of C and gamma."""
+    settings = (1, 1 / n_words), (2, 2**-7), (1, 0.002), (16, 2**-7)
+    return {str(n): {"C": cost, "gamma": gamma} for n, (cost, gamma) in enumerate(settings, 1)}

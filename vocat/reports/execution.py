@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import tempfile
 from collections.abc import Callable
@@ -16,7 +17,6 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
-from vocat.lessons.chapter import OUTPUT_VARIABLE
 from vocat.reports import book, pages
 from vocat.runtime import LIBRARY_THREADS
 
@@ -33,7 +33,7 @@ class ChapterFailed(Exception):
 
 
 def execute(
-    chapter: str,
+    chapter: Path,
     name: str,
     parameters: dict[str, Any],
     subtitle: str,
@@ -43,19 +43,24 @@ def execute(
     """Every file that the chapter makes, with its notebook and page, by relative path."""
     with tempfile.TemporaryDirectory(prefix="vocat-", ignore_cleanup_errors=True) as scratch:
         path, cause = Path(scratch, f"{name}.ipynb"), None
-        limits = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
+        given = parameters | {"out": scratch} if "out" in book.defaults_of(chapter) else parameters
+        settings = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
+        settings["VOCAT_HEADLESS"] = "1"
+        if not book.is_ours(chapter):  # It may import a module beside it, as it does in JupyterLab.
+            folders = str(chapter.parent), os.environ.get("PYTHONPATH")
+            settings["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         try:
             papermill.execute_notebook(
                 book.read_chapter(chapter),
                 str(path),
-                parameters,
+                given,
                 kernel_name="python3",
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 autosave_cell_every=0,
                 start_timeout=180,
                 stderr_file=SimpleNamespace(write=on_progress, flush=lambda: None),
-                kernel_manager_class=_manager({**os.environ, **limits, OUTPUT_VARIABLE: scratch}),
+                kernel_manager_class=_manager(os.environ | settings),
             )
         except papermill.PapermillExecutionError as error:
             cause = (
@@ -67,7 +72,7 @@ def execute(
         files = {
             f.relative_to(scratch).as_posix(): f.read_bytes()
             for f in sorted(Path(scratch).rglob("*"))
-            if f.is_file()
+            if f.is_file() and not f.name.startswith(".vocat-")
         }
     files[f"{name}.ipynb"] = nbformat.writes(notebook).encode()
     files[f"{name}.html"] = pages.notebook_page(notebook, book.title_of(chapter), subtitle).encode()
@@ -102,10 +107,12 @@ def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
 
 
 def _tidied(notebook: Any) -> Any:
-    """Without lines of progress, widget state, or the pairing that ties a copy to its source."""
+    """Without what belongs to this one run, or the pairing that ties a copy to its source."""
     for key in ("widgets", "jupytext", "papermill"):
         notebook.metadata.pop(key, None)
     for cell in notebook.cells:
+        if book.tagged(cell, "injected-parameters"):
+            cell.source = re.sub(r"(?m)^out = .*\n?", "", cell.source)
         if cell.cell_type == "code":
             cell.outputs = [
                 o for o in cell.outputs if not (o.get("name") == "stderr" and "\r" in o.text)

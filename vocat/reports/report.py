@@ -1,9 +1,9 @@
-"""The files that tie a run together: index.html, summary.csv and run.json."""
+"""A report's folder: the chapters' files, tied together by index.html, summary.csv and run.json."""
 
 import json
 import platform
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,76 +13,155 @@ lazy import cv2
 
 import vocat
 from vocat.data.dataset import Dataset
-from vocat.data.writing import write_table
+from vocat.data.writing import csv_text
+from vocat.reports import book
 from vocat.reports.pages import page
-from vocat.reports.runner import Run
-from vocat.runtime.files import write_file
+from vocat.reports.planning import Run
+from vocat.reports.runner import inputs_digest
+from vocat.runtime.files import OwnFiles
 from vocat.runtime.parallel import thread_count
 from vocat.study.tables import for_screen, split_table
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "matplotlib", "papermill")
-_SUMMARY_START = ["feature_set", "model", "mean_ap", "median_ap"]
+_SUMMARY_START = ["feature_set", "model", "mean_ap", "median_ap", "seed"]
+_OWN_FILES = ("index.html", "summary.csv", "splits.csv", "run.json")
+
+type Chapters = dict[str, dict[str, Any]]  # What run.json says of each notebook.
+type Note = tuple[dict[str, Any], dict[str, str]]
 
 
-def marked(outputs: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
+def require_room(out: Path, runs: list[Run]) -> None:
+    """Refuse now, and not after the chapters have run, if their names are taken."""
+    names = [f"{run.name}{suffix}" for run in runs for suffix in (".ipynb", ".html")]
+    OwnFiles(out).require_free([*_OWN_FILES, *names])
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def marked(notebook: bytes) -> Iterator[Note]:
     """The notes that ``Chapter`` left on a notebook's outputs, each with its text and HTML."""
-    for output in outputs:
-        if note := output.get("metadata", {}).get("vocat"):
-            yield note, {kind: "".join(lines) for kind, lines in output["data"].items()}
+    for cell in json.loads(notebook)["cells"]:
+        for output in cell.get("outputs", []):
+            if note := output.get("metadata", {}).get("vocat"):
+                yield note, {kind: "".join(lines) for kind, lines in output["data"].items()}
 
 
-def write_report(data: Dataset, runs: list[Run], out: Path) -> str:
-    """Returns the headline tables as text."""
-    done = [run for run in runs if run.files]
-    notes = [pair for run in done for pair in marked(run.outputs)]
+def write_report(data: Dataset, runs: list[Run], out: Path) -> tuple[str, list[str]]:
+    """Publish the runs, beside those of an earlier report there that belong with them.
+
+    Returns the headline tables as text, and the files of an earlier report that were changed, and
+    so stay although they are no part of this one.
+    """
+    own, inputs = OwnFiles(out), inputs_digest(data)
+    files = {name: content for run in runs for name, content in run.files.items()}
+    chapters = {
+        run.name: {
+            "title": book.title_of(run.chapter),
+            "feature_set": run.feature_set,
+            "parameters": run.parameters,
+            "failure": run.failure,
+            "files": list(run.files),
+        }
+        for run in runs
+        if run.files
+    }
+    with own.lock():
+        earlier = _compatible(own, inputs, chapters, files)
+        kept = {name for entry in earlier.values() for name in entry["files"]} - set(files)
+        chapters = dict(sorted((earlier | chapters).items()))
+        notebooks = [f"{name}.ipynb" for name in chapters]
+        notes = [
+            note
+            for name in notebooks
+            for note in marked(files.get(name) or (out / name).read_bytes())
+        ]
+        summary = _summary(notes)
+        headlines = _headlines(data, notes, summary)
+        tying = {
+            "summary.csv": csv_text(summary),
+            "splits.csv": csv_text(split_table(data)),
+            "run.json": json.dumps(_record(data, inputs, chapters), indent=2),
+            "index.html": _index(data, chapters, headlines),
+        }
+        left_over = own.publish(files | tying, keep=kept)
+    return "\n\n".join(shown["text/plain"] for shown in headlines), left_over
+
+
+def _compatible(
+    own: OwnFiles, inputs: str, new: Chapters, new_files: Mapping[str, bytes]
+) -> Chapters:
+    """An earlier report's chapters that are whole, and have the same data, code and parameters."""
+    unchanged = set(own.unchanged())
+    if "run.json" not in unchanged:
+        return {}
+    record = json.loads((own.folder / "run.json").read_bytes())
+
+    def agrees(entry: dict[str, Any]) -> bool:
+        same_parameters = all(
+            name.startswith("feature_set") or entry["parameters"].get(name, value) == value
+            for other in new.values()
+            for name, value in other["parameters"].items()
+            if name != "official_classes"  # Chapters differ in it by default; the data shows it.
+        )
+        same_files = all(
+            name in unchanged and new_files.get(name) in (None, (own.folder / name).read_bytes())
+            for name in entry["files"]
+        )
+        return same_parameters and same_files and not entry["failure"]
+
+    chapters = record["chapters"] if record.get("inputs") == inputs else {}
+    return {name: entry for name, entry in chapters.items() if name not in new and agrees(entry)}
+
+
+def _summary(notes: list[Note]) -> pd.DataFrame:
     rows = {
-        (row["feature_set"], row["model"]): row
+        (row["feature_set"], row["model"], row.get("seed")): row
         for note, _ in notes
         for row in note.get("summary", [])
     }
     summary = pd.DataFrame(rows.values())
-    summary = summary.reindex(columns=list(dict.fromkeys([*_SUMMARY_START, *summary.columns])))
-    write_table(out / "summary.csv", summary)
-    write_table(out / "splits.csv", split_table(data))
+    return summary.reindex(columns=list(dict.fromkeys([*_SUMMARY_START, *summary.columns])))
+
+
+def _headlines(data: Dataset, notes: list[Note], summary: pd.DataFrame) -> list[dict[str, str]]:
     headlines = [shown for note, shown in notes if note.get("headline")]
-    if rows and not headlines:
-        cells, heading = for_screen(summary[_SUMMARY_START]), "Test scores, with 11-point AP (%)"
-        headlines = [
-            {
-                "text/html": f"<p>{heading}</p>{cells.to_html(index=False, border=0)}",
-                "text/plain": f"{heading} [{data.title}]\n{cells.to_string(index=False)}",
-            }
-        ]
-    record = {
+    if headlines or summary.empty:
+        return headlines
+    cells, heading = for_screen(summary[_SUMMARY_START]), "Test scores, with 11-point AP (%)"
+    html = f"<p>{heading}</p>{cells.to_html(index=False, border=0)}"
+    text = f"{heading} [{data.title}]\n{cells.to_string(index=False)}"
+    return [{"text/html": html, "text/plain": text}]
+
+
+def _record(data: Dataset, inputs: str, chapters: Chapters) -> dict[str, Any]:
+    versions = {
+        "vocat": vocat.__version__,
+        "python": platform.python_version(),
+        "opencv": cv2.__version__,
+    }
+    return {
         "dataset": data.title,
         "synthetic": data.synthetic,
         "classes": data.classes,
         "sizes": {name: len(split) for name, split in data.splits.items()},
-        "versions": {
-            "vocat": vocat.__version__,
-            "python": platform.python_version(),
-            "opencv": cv2.__version__,
-        }
-        | {name: version(name) for name in _LIBRARIES},
+        "inputs": inputs,
+        "versions": versions | {name: version(name) for name in _LIBRARIES},
         "threads": thread_count(),
-        "chapters": {
-            run.name: {"parameters": run.parameters, "failure": run.failure} for run in done
-        },
+        "chapters": chapters,
     }
-    write_file(out / "run.json", json.dumps(record, indent=2))
+
+
+def _index(data: Dataset, chapters: Chapters, headlines: list[dict[str, str]]) -> str:
     folders = defaultdict(list)
-    for folder, _, name in sorted(
-        {file.partition("/") for run in done for file in run.files if "/" in file}
-    ):
-        folders[folder].append(name)
-    index = page(
+    for file in sorted({file for entry in chapters.values() for file in entry["files"]}):
+        folder, _, name = file.partition("/")
+        if name:
+            folders[folder].append(name)
+    return page(
         "index.html",
         title=f"vocat on {data.title}",
         synthetic=data.synthetic,
-        runs=done,
+        account=data.account(),
+        chapters=chapters,
         folders=folders,
         headlines=[shown["text/html"] for shown in headlines],
-        failures=[run.failure for run in done if run.failure],
     )
-    write_file(out / "index.html", index)
-    return "\n\n".join(shown["text/plain"] for shown in headlines)

@@ -1,111 +1,35 @@
-"""``vocat run``: which chapters run with which parameters, in what order, and from the cache."""
+"""Running the planned chapters: in what order, side by side, and from the cache."""
 
-import json
 import sys
 import time
-from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from vocat.data.dataset import Dataset
-from vocat.features.bag import THESIS_SETS, feature_set_name
 from vocat.features.descriptors import dinov2
-from vocat.lessons.parameters import like_default
+from vocat.lessons.datasets import open_dataset
 from vocat.reports import book, execution
-from vocat.runtime.cache import digest, remember
-from vocat.runtime.errors import InputError, check_choice
-from vocat.runtime.files import file_name, write_file
-from vocat.runtime.fingerprint import PACKAGE
+from vocat.reports.planning import Run
+from vocat.runtime.cache import remember
+from vocat.runtime.files import file_name
+from vocat.runtime.fingerprint import PACKAGE, package_fingerprint
+from vocat.runtime.keys import digest
 from vocat.runtime.parallel import thread_count
-from vocat.study import stages
 
-PER_FEATURE_SET = ("02_features", "03_svm", "04_lda")
 _LANES = 2  # Chapters at once. Each has a kernel, so more would cost memory.
 
 
-@dataclass
-class Run:
-    """One execution of a chapter."""
-
-    chapter: str
-    feature_set: str
-    parameters: dict[str, Any]
-    files: list[str] = field(default_factory=list)
-    outputs: list[dict[str, Any]] = field(default_factory=list)
-    failure: str | None = None
-
-    @property
-    def name(self) -> str:
-        return file_name(self.chapter, self.feature_set)
-
-    @property
-    def title(self) -> str:
-        return book.title_of(self.chapter)
-
-
-def plan(
-    dataset: str | None,
-    feature_sets: Sequence[str],
-    chapters: Sequence[str],
-    given: Mapping[str, Any],
-) -> tuple[Dataset, list[Run]]:
-    """Check everything that was asked for, before any chapter starts."""
-    everything = "all" in map(str.lower, chapters)
-    chosen = (
-        book.CHAPTERS
-        if everything
-        else sorted(set(map(book.chapter_name, chapters))) or book.THESIS_CHAPTERS
-    )
-    defaults, values = {chapter: book.defaults_of(chapter) for chapter in chosen}, {}
-    known = {name: default for own in defaults.values() for name, default in own.items()}
-    for name, value in given.items():
-        check_choice("parameter", name, known)
-        values[name] = like_default(name, value, known[name])
-    asked = [
-        *feature_sets,
-        *values.pop("feature_sets", []),
-        *filter(None, [values.pop("feature_set", None)]),
-    ]
-    source = values["dataset"] = dataset or values.get("dataset", "demo")
-    data = stages.open_dataset(source, values.get("official_classes", False), values.get("seed", 0))
-    if data.has_photographs:
-        sets = list(dict.fromkeys(map(feature_set_name, asked))) or list(THESIS_SETS)
-    else:
-        sets = [data.name]
-        chosen = [chapter for chapter in chosen if chapter not in book.NEEDS_PHOTOGRAPHS]
-    if not chosen:
-        data.require_photographs("Those chapters")
-    runs = []
-    for chapter in chosen:
-        for name in sets if chapter in PER_FEATURE_SET else [""]:
-            offered = (
-                values
-                | {"feature_sets": sets}
-                | ({"feature_set": name or sets[0]} if name or asked else {})
-            )
-            runs.append(
-                Run(
-                    chapter,
-                    name,
-                    {key: offered.get(key, value) for key, value in defaults[chapter].items()},
-                )
-            )
-    return data, runs
-
-
-def run_all(data: Dataset, runs: list[Run], out: Path) -> None:
+def run_all(data: Dataset, runs: list[Run]) -> None:
     """Run the chapters, filling in each ``Run``. After a failure, no new chapter starts."""
     # A feature set's chapters are mostly serial plotting and start-up, so two sets share the cores.
     several = len({run.feature_set for run in runs}) > 2 and thread_count() > 1
-    early = [run for run in runs if several and run.chapter < "05"]
-    early.sort(key=lambda run: ["02", "04", "03", "01"].index(run.chapter[:2]))
-    inputs, futures = _inputs_digest(data), dict[str, Future[None]]()
+    early = [run for run in runs if several and run.chapter in book.THESIS_CHAPTERS[:4]]
+    early.sort(key=lambda run: ["02", "04", "03", "01"].index(run.name[:2]))
+    inputs, futures = inputs_digest(data), dict[str, Future[None]]()
     bar = tqdm(
         total=len(runs),
         disable=None,
@@ -117,14 +41,14 @@ def run_all(data: Dataset, runs: list[Run], out: Path) -> None:
     def perform(run: Run, threads: int, needs: list[Future[None]]) -> None:
         wait(needs)
         if not any(other.failure for other in runs):
-            _perform(run, data.title, inputs, out, threads, bar)
+            _perform(run, data.title, inputs, threads, bar)
 
     with bar, ThreadPoolExecutor(_LANES) as pool:
         try:
             for run in early:
                 needs = [
-                    f"02_features_{run.feature_set}",
-                    *(["02_features_dSIFT500"] if run.chapter == "04_lda" else []),
+                    file_name("02_features", run.feature_set),
+                    *(["02_features_dSIFT500"] if run.chapter.stem == "04_lda" else []),
                 ]
                 futures[run.name] = pool.submit(
                     perform,
@@ -143,7 +67,7 @@ def run_all(data: Dataset, runs: list[Run], out: Path) -> None:
             raise
 
 
-def _perform(run: Run, data_title: str, inputs: str, out: Path, threads: int, bar: Any) -> None:
+def _perform(run: Run, data_title: str, inputs: str, threads: int, bar: Any) -> None:
     def show(text: str) -> None:
         line = text.strip().rsplit("\r", 1)[-1]
         bar.set_description_str(f"{run.name}: {line}" if line.endswith("left") else run.name)
@@ -154,20 +78,12 @@ def _perform(run: Run, data_title: str, inputs: str, out: Path, threads: int, ba
         made = execution.execute(run.chapter, run.name, run.parameters, subtitle, threads, show)
         return {name: np.frombuffer(content, np.uint8) for name, content in made.items()}
 
-    started, more = time.perf_counter(), run.parameters.get("more_classes")
-    other_data = _inputs_digest(stages.open_dataset(more)) if more else None
-    key = digest([inputs, other_data, book.source_of(run.chapter), run.name, repr(run.parameters)])
+    started = time.perf_counter()
     try:
-        files = {name: content.tobytes() for name, content in remember(key, compute).items()}
+        made = remember(_key(run, inputs), compute)
+        run.files = {name: content.tobytes() for name, content in made.items()}
     except execution.ChapterFailed as failure:
-        files, run.failure = failure.files, f"{run.name} failed: {failure}"
-    for name, content in files.items():
-        if not (out / name).resolve().is_relative_to(out.resolve()):
-            raise InputError(f"A cache entry names a file outside the report: {name}")
-        write_file(out / name, content)
-    cells = json.loads(files[f"{run.name}.ipynb"])["cells"]
-    run.files = list(files)
-    run.outputs = [output for cell in cells for output in cell.get("outputs", [])]
+        run.files, run.failure = failure.files, f"{run.name} failed: {failure}"
     bar.update()
     tqdm.write(
         f"{run.name}: {'failed' if run.failure else 'done'} "
@@ -176,14 +92,24 @@ def _perform(run: Run, data_title: str, inputs: str, out: Path, threads: int, ba
     )
 
 
-def _inputs_digest(data: Dataset) -> str:
+def inputs_digest(data: Dataset) -> str:
     """A whole chapter depends on the data, all of the package, and the libraries that draw it."""
-    code = sorted(path for pattern in ("*/*.py", "*/*/*.html") for path in PACKAGE.glob(pattern))
-    libraries = [
-        "matplotlib",
-        "pandas",
-        "seaborn",
-        "nbconvert",
-        *(["torch", "transformers"] * dinov2.available()),
+    splits = [
+        (split.ids, split.paths, split.counts, split.indicator, split.groups, split.boxes)
+        for split in data.splits.values()
     ]
-    return digest([data, code, [version(name) for name in libraries], dinov2.source()])
+    templates = sorted(PACKAGE.rglob("*.html")) + sorted(PACKAGE.rglob("*.js"))
+    libraries = list(map(version, ("matplotlib", "pandas", "seaborn", "nbconvert")))
+    return digest(
+        [splits, data.classes, data.account(), package_fingerprint(), templates, libraries]
+    )
+
+
+def _key(run: Run, inputs: str) -> str | None:
+    """None for a user's own notebook, which may read anything, so it always runs."""
+    if not book.is_ours(run.chapter):
+        return None
+    more = run.parameters.get("more_classes")
+    network = run.parameters.get("use_learned") and dinov2.available() and dinov2.source()
+    other_data = more and inputs_digest(open_dataset(more))
+    return digest([inputs, other_data, network, run.chapter, run.name, repr(run.parameters)])

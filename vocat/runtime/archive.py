@@ -23,6 +23,10 @@ DAMAGE = (
 )  # fmt: skip
 
 
+class NotPlainDataError(InputError):
+    """The value could not be read back as it is."""
+
+
 def expect(array: Any, shape: tuple[int, ...], kind: Any = np.float32) -> None:
     """For ``check_state``: a finite array of this shape and type."""
     if not isinstance(array, np.ndarray) or array.shape != shape or array.dtype != kind:
@@ -65,9 +69,9 @@ def _pack(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return value
     if isinstance(value, list):
         return [_pack(item, arrays) for item in value]
-    if isinstance(value, tuple):
+    if kind is tuple:
         return {"tuple": _pack(list(value), arrays)}
-    if isinstance(value, dict):
+    if kind is dict:
         return {"dict": _pack([list(pair) for pair in value.items()], arrays)}
     if isinstance(value, np.ndarray):
         if value.dtype == object:
@@ -83,7 +87,7 @@ def _pack(value: Any, arrays: list[NDArray[Any]]) -> Any:
         if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
             parameters["random_state"] = None  # Prediction uses the seed that fit drew from it.
         return {"estimator": _pack([kind.__name__, parameters, value.fitted_state()], arrays)}
-    raise InputError(
+    raise NotPlainDataError(
         f"A {kind.__name__} cannot be saved: vocat's files hold only its own estimators, as plain "
         "arrays. Remove that step, or store the pipeline with joblib, whose files can run code."
     )

@@ -1,30 +1,25 @@
 """The disk cache that lets every chapter run alone and in any order.
 
-A key hashes the contents of files (never their paths or dates), the arguments, and the code and
-library versions behind the call. ``VOCAT_CACHE`` moves the cache; ``VOCAT_SHARED_CACHE`` names a
-second one that is only read.
+``VOCAT_CACHE`` moves the cache; ``VOCAT_SHARED_CACHE`` names a second one that is only read.
 """
 
-import dataclasses
-import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import platformdirs
 
-from vocat.runtime.archive import DAMAGE, read_archive, write_archive
+from vocat.runtime.archive import DAMAGE, NotPlainDataError, read_archive, write_archive
 from vocat.runtime.errors import InputError
-from vocat.runtime.files import OwnFiles, file_digest, remove_scratch
-from vocat.runtime.fingerprint import code_fingerprint
-from vocat.runtime.fitted import Storable
+from vocat.runtime.files import OwnFiles, remove_scratch
+from vocat.runtime.keys import key_of
+from vocat.runtime.parallel import parallel_stream
 
+MISSING: Any = object()
 STAGES, DATASETS, SCRATCH = "stages", "datasets", "scratch"
 # Not the usual record, whose files are taken for output and never read as photographs.
 DATASET_RECORD = ".vocat-dataset"
@@ -45,22 +40,54 @@ def readable_folders() -> list[Path]:
 def cached[Result](function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
     """``function(*args, **kwargs)``, read from disk if it has been computed before.
 
-    The function is one of vocat's, or a method of one of its estimators. Use the value that is
-    returned: ``model = cached(model.fit, X, y)``.
+    Use the value that is returned: ``model = cached(model.fit, X, y)``. The function may be your
+    own, and an edit to it, or to anything that it uses, is noticed. Only arrays, plain values and
+    vocat's estimators are kept; any other call just runs.
     """
-    return remember(digest([function, args, kwargs]), lambda: function(*args, **kwargs))
+    return remember(key_of([function, args, kwargs]), lambda: function(*args, **kwargs))
 
 
-def remember[Result](key: str, compute: Callable[[], Result]) -> Result:
+def cached_map[Result](
+    function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], progress: str | None = None
+) -> list[Result]:
+    """``[cached(function, *arguments) for arguments in calls]``, on all cores or the cluster."""
+    shared = key_of(function)
+    keys = [shared and key_of([shared, arguments]) for arguments in calls]
+    results = list(map(recall, keys))
+    missing = [number for number, result in enumerate(results) if result is MISSING]
+    found = parallel_stream(
+        lambda arguments: function(*arguments),
+        [calls[number] for number in missing],
+        progress=progress,
+        remote=True,
+    )
+    for number, result in zip(missing, found, strict=True):
+        results[number] = store(keys[number], result)
+    return results
+
+
+def remember[Result](key: str | None, compute: Callable[[], Result]) -> Result:
     """The value stored under ``key``; otherwise compute and store it."""
-    for folder in readable_folders():
-        for entry in _entries(folder / STAGES, key):
+    value = recall(key)
+    return store(key, compute()) if value is MISSING else value
+
+
+def recall(key: str | None) -> Any:
+    """The value stored under ``key``, or ``MISSING``."""
+    for folder in readable_folders() if key else ():
+        for entry in _entries(folder / STAGES, str(key)):
             with suppress(*DAMAGE):
-                return read_archive(entry)  # type: ignore[no-any-return, unused-ignore]
-    value, folder = compute(), cache_folder() / STAGES
+                return read_archive(entry)
+    return MISSING
+
+
+def store[Result](key: str | None, value: Result) -> Result:
+    if key is None:
+        return value
+    folder = cache_folder() / STAGES
     *_, free = _entries(folder, key)
     try:
-        with OwnFiles(folder).writing(free.name) as scratch:
+        with suppress(NotPlainDataError), OwnFiles(folder).writing(free.name) as scratch:
             write_archive(scratch, value)
     except OSError as error:
         warnings.warn(f"This result could not be cached: {error}", stacklevel=3)
@@ -74,18 +101,6 @@ def _entries(folder: Path, key: str) -> Iterator[Path]:
         yield entry
         entry = folder / f"{key}.{next(numbers)}.zip"
     yield entry
-
-
-def digest(value: Any) -> str:
-    hasher = hashlib.sha256(repr(library_versions()).encode())
-    _feed(hasher, value)
-    return hasher.hexdigest()[:40]
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    names = ["numpy", "scipy", "numba", "sklearn", "cv2"]
-    return {name: __import__(name).__version__ for name in names}
 
 
 def cache_sizes() -> dict[str, int]:
@@ -116,54 +131,3 @@ def _parts() -> dict[str, list[OwnFiles]]:
         STAGES: [OwnFiles(cache_folder() / STAGES)],
         DATASETS: [OwnFiles(record.parent, DATASET_RECORD) for record in records],
     }
-
-
-def _feed(hasher: Any, value: Any) -> None:
-    def tag(text: str) -> None:
-        hasher.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
-
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, Path) or (isinstance(value, str) and _names_a_file(value)):
-        tag(file_digest(value) if os.path.isfile(value) else "no file")
-        if isinstance(value, str):  # It may be a label that only happens to name a file.
-            tag(value)
-    elif value is None or isinstance(value, bool | int | float | str | range):
-        tag(repr(value))
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        tag(f"{value.dtype}{value.shape}")
-        hasher.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
-    elif isinstance(value, list | tuple | np.ndarray):
-        tag(f"[{len(value)}")
-        for item in value:
-            _feed(hasher, item)
-    elif isinstance(value, dict):
-        _feed(hasher, [item for item in value.items() if item[0] != "n_jobs"])
-    elif hasattr(value, "tocsr"):
-        rows = value.tocsr()
-        _feed(hasher, [rows.shape, rows.indptr, rows.indices, rows.data])
-    elif hasattr(value, "steps"):
-        _feed(hasher, value.steps)
-    elif isinstance(value, Storable):
-        parameters = [model.get_params(deep=False) for model in (value, value.as_fitted())]
-        _feed(hasher, [type(value), parameters, dict(sorted(value.fitted_state().items()))])
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = dataclasses.fields(value)
-        _feed(hasher, [type(value), [getattr(value, field.name) for field in fields]])
-    elif hasattr(value, "__self__"):
-        tag(value.__name__)
-        _feed(hasher, value.__self__)
-    elif _is_ours(value):
-        tag(f"{value.__qualname__} {code_fingerprint(value.__module__)}")
-    else:
-        raise InputError(f"The cache cannot tell when {value!r} changes. Call it without `cached`.")
-
-
-def _names_a_file(text: str) -> bool:
-    return "." in text and os.path.isfile(text)
-
-
-def _is_ours(value: Any) -> bool:
-    """A top-level function or class of the package, whose source says all that it does."""
-    name = getattr(value, "__qualname__", "<")
-    return "<" not in name and value.__module__.startswith("vocat.")

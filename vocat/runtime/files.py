@@ -165,7 +165,3 @@ def file_name(*parts: str) -> str:
 
 def _remove(scratch: Path) -> None:
     shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
-
-
-def write_file(path: Path, content: str | bytes) -> None:
-    OwnFiles(path.parent).write(path.name, content)

@@ -1,1 +1,1 @@
-"""The experiments behind the chapters, running them, and their reports."""
+"""One open experiment, ``compare``, and the cached steps under it."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vocat.data.dataset import Dataset, Split
-from vocat.evaluation.curves import Floats, defined_mean
+from vocat.evaluation.curves import Floats, defined_mean, mean_average_precision
 from vocat.evaluation.intervals import Bootstrap, Interval, as_percent, interval
 
 UNIT = (0.0, 1.0)
@@ -75,9 +75,7 @@ def summary_row(split: Split, bootstrap: Bootstrap, scores: Floats) -> dict[str,
         "median_ap": float(np.nanmedian(aps[0])),
         "mean_ap_low": mean_ap.low,
         "mean_ap_high": mean_ap.high,
-        "mean_ap_area": float(
-            Bootstrap(bootstrap.truth, bootstrap.weights[:1]).mean_ap(scores, "area")[0]
-        ),
+        "mean_ap_area": float(mean_average_precision(split.indicator, scores, "area")),
         "recognition_rate": rate,
         "ap_rule": "11-point",
         "n_images": len(split),

@@ -23,7 +23,7 @@ class TopicExplorer(Explorer):
 
     ``model`` is any of vocat's fitted topic models on ``bag``'s counts. A model with no label
     distribution of its own takes it from ``labels``, a row of booleans for each photograph.
-    ``counts`` saves counting the photographs' words again.
+    ``counts`` saves counting the photographs' words again, and ``theta`` inferring their topics.
     """
 
     def __init__(
@@ -35,13 +35,16 @@ class TopicExplorer(Explorer):
         classes: Sequence[str] | None = None,
         labels: ArrayLike | None = None,
         counts: ArrayLike | None = None,
+        theta: ArrayLike | None = None,
         caption: str = "",
     ) -> None:
         if model.components_.shape[1] != bag.n_words or bag.n_outputs != bag.n_words:
             raise InputError("The model must be fitted on this bag's counts, with no pyramid.")
         self.model, self.bag, self.photos, self.caption = model, bag, list(photos), caption
         self.counts = dense(bag.transform(self.photos) if counts is None else counts)
-        self.theta = normalised(np.asarray(model.transform(self.counts), float))
+        self.theta = normalised(
+            np.asarray(model.transform(self.counts) if theta is None else theta, float)
+        )
         if hasattr(model, "label_topics_"):
             self.label_topics = model.label_topics_[:, : len(model.classes_)]
         elif labels is not None:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
@@ -11,10 +12,11 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 lazy import ipywidgets
-lazy from IPython.core.getipython import get_ipython
 
 from vocat.data.images import Photo, as_image
 from vocat.views.theme import figure_of, themed
+
+HEADLESS = "VOCAT_HEADLESS"  # If this variable is set, widgets show only their pictures.
 
 
 class Explorer:
@@ -52,7 +54,7 @@ class Explorer:
         return widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        bundle = self.widget._repr_mimebundle_() if _is_live() else {}
+        bundle = self.widget._repr_mimebundle_() if not os.environ.get(HEADLESS) else {}
         still = stamped(self.figure(), self.caption)
         text = f"<{type(self).__name__}: run this cell in JupyterLab to use it>"
         return bundle | {
@@ -103,9 +105,3 @@ def captioned(source: str, caption: str, height: int, hover: str = "") -> str:
         f'style="height:{height}px;max-width:100%;object-fit:contain;display:block">'
         f'<figcaption style="font-size:11px">{escape(caption)}</figcaption></figure>'
     )
-
-
-def _is_live() -> bool:
-    """papermill and nbconvert tell the kernel that no one is there to answer."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))

@@ -21,7 +21,9 @@ LENGTHS = {
     "sift": 128, "rgb-sift": 384, "opponent-sift": 384, "colour": 96,
     "dinov2": dinov2.TOKEN_LENGTH,
 }  # fmt: skip
+_OWN_CELL_WIDTH = 4  # For drawing the points of a function that gives no sizes.
 Thinning = Callable[[NDArray[Any], int, int], NDArray[Any]]
+OwnDescriptor = Callable[[Pixels], tuple[Any, Any]]
 
 
 class Local(NamedTuple):
@@ -38,13 +40,16 @@ class Local(NamedTuple):
 @dataclass(frozen=True)
 class Describer:
     detector: str = "dense"
-    descriptor: str = "sift"
+    descriptor: Any = "sift"  # A name, or an OwnDescriptor.
     step: int = 6
     bin_sizes: tuple[int, ...] = (6,)
     root: bool = False
     min_contrast: float = 0.0
 
     def __post_init__(self) -> None:
+        check_choice("value for root", self.root, (True, False))
+        if callable(self.descriptor):
+            return
         check_choice("detector", self.detector, ("dense", "harris-laplace"))
         check_choice("descriptor", self.descriptor, LENGTHS)
         check_whole("step", self.step, most=1000)
@@ -60,8 +65,10 @@ class Describer:
 
     def __call__(self, image: Pixels, thin: Thinning | None = None) -> Local:
         """``thin(rows, scale, n_scales)`` may drop some of one scale's candidate points."""
-        if self.descriptor == "dinov2":
-            local = located(*dinov2.tokens(image)[:2], image)
+        if callable(self.descriptor) or self.descriptor == "dinov2":
+            own = callable(self.descriptor)
+            found = _checked(self.descriptor(image.copy())) if own else dinov2.tokens(image)[:2]
+            local = located(*found, image)
             return local.take(thin(np.arange(len(local.points)), 0, 1)) if thin else local
         if self.detector == "dense":
             layout = (image.shape[:2], self.step, self.bin_sizes)
@@ -91,6 +98,27 @@ class Describer:
 
 def located(points: Points, descriptors: Descriptors, image: Pixels) -> Local:
     return Local(points, _places(points, image.shape), descriptors)
+
+
+def _checked(returned: Any) -> tuple[Points, Descriptors]:
+    """What a user's function returned, as the arrays that the kernels trust."""
+    wanted = (
+        "A descriptor function returns (points, descriptors): an array with a row of x, y for "
+        "each point, and an array with a row of numbers for each point."
+    )
+    try:
+        points, descriptors = (np.ascontiguousarray(part, np.float32) for part in returned)
+    except TypeError, ValueError:
+        raise InputError(wanted) from None
+    if not len(points) and descriptors.size <= 1:  # OpenCV gives None when it finds no points.
+        return np.empty((0, 3), np.float32), np.empty((0, 0), np.float32)
+    if points.shape not in ((len(descriptors), 2), (len(descriptors), 3)) or descriptors.ndim != 2:
+        raise InputError(f"{wanted} Their shapes were {points.shape} and {descriptors.shape}.")
+    if not (np.isfinite(points).all() and np.isfinite(descriptors).all()):
+        raise InputError("The descriptor function gave NaN or infinity. Did it divide by zero?")
+    if points.shape[1] == 2:
+        points = np.column_stack([points, np.full(len(points), _OWN_CELL_WIDTH, np.float32)])
+    return points, descriptors
 
 
 def _places(points: Points, shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -1,6 +1,6 @@
 """SVMs with probabilities, for one label an image or several (thesis chapter 4)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -90,7 +90,7 @@ class _KernelSVM(Classifier):
 
     @property
     def _signed(self) -> bool:
-        return self.scaling is None and self.kernel != "chi2"
+        return self.scaling != "histogram" and self.kernel != "chi2"
 
     def _problems(self, indicator: Floats) -> list[Problem]:
         raise NotImplementedError
@@ -100,7 +100,7 @@ class _KernelSVM(Classifier):
 
     def _check_options(self) -> None:
         check_choice("kernel", self.kernel, KERNELS)
-        check_choice("scaling", self.scaling, ("histogram", None))
+        check_choice("scaling", self.scaling, ("histogram", "columns", None))
         check_positive("C", self.C)
         check_whole("max_exact", self.max_exact, most=50_000)
         check_whole("n_landmarks", self.n_landmarks, most=20_000)
@@ -140,7 +140,7 @@ class _KernelSVM(Classifier):
         )
 
     def _scale(self, counts: Counts) -> Rows:
-        rows = normalised(dense(counts)) if self.scaling else dense(counts)
+        rows = normalised(dense(counts)) if self.scaling == "histogram" else dense(counts)
         return (rows - self.scale_[0]) * self.scale_[1]
 
     def _solve(
@@ -200,7 +200,8 @@ class PairwiseSVM(_KernelSVM):
     C : The cost of a margin violation.
     gamma : The kernel is ``exp(-gamma * distance)``; "auto" is one over the mean distance.
     scaling : "histogram" divides each row by its sum and, except for "chi2", stretches each
-        column over a range of 2, as libsvm's scaling to [-1, 1] does. None leaves features alone.
+        column over a range of 2, as libsvm's scaling to [-1, 1] does. "columns" only
+        stretches, which suits signed features. None leaves features alone.
     max_exact, n_landmarks : With more than ``max_exact`` training images, the kernel is
         approximated from ``n_landmarks`` of them (Nystrom), so memory grows linearly.
     """
@@ -246,7 +247,7 @@ def grid_probabilities(
     y: ArrayLike,
     X_new: ArrayLike,
     groups: ArrayLike | None = None,
-) -> Iterator[Floats]:
+) -> list[Floats]:
     """``predict_proba(X_new)`` after a fit with each setting of ``C`` and ``gamma``.
 
     The distances are computed once, and serve the whole grid.
@@ -255,14 +256,17 @@ def grid_probabilities(
     indicator, folds, apart = shared._prepare(X, y, groups)
     new_rows = shared._scale(shared._check_rows(X_new, fitting=False))
     new_apart = pairwise_distances(new_rows, shared.support_, shared.kernel, shared.n_jobs)
-    for setting in settings:
+
+    def probabilities(setting: dict[str, Any]) -> Floats:
         for name in setting:
             check_choice("grid parameter", name, ("C", "gamma"))
         shared.set_params(**{"C": svm.C, "gamma": svm.gamma} | setting)._check_options()
         shared._solve(indicator, folds, apart, reuse=False)
         batches = shared._batches(len(new_apart))
-        yield np.vstack(
+        return np.vstack(
             parallel_map(
                 lambda rows: shared._from_distances(new_apart[rows]), batches, shared.n_jobs
             )
         )
+
+    return [probabilities(setting) for setting in settings]
