@@ -1,8 +1,6 @@
-"""What every reader returns: a data set with three splits."""
+"""A data set: classes, three splits, and where they came from."""
 
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vocat.data.account import account_html, account_lines
 from vocat.runtime.errors import InputError
 
 SPLITS = ("train", "val", "test")
-MAX_CLASSES = 1000
-_SPLIT_WORDS = {
-    "train": "train", "training": "train", "test": "test", "testing": "test",
-    "val": "val", "valid": "val", "validation": "val", "dev": "val",
-}  # fmt: skip
 
 
 class Box(NamedTuple):
@@ -31,18 +25,14 @@ class Box(NamedTuple):
     difficult: bool = False
 
 
-@dataclass
-class Record:
-    """One image as a reader found it. ``unsure`` classes are neither present nor absent."""
+@dataclass(frozen=True)
+class Origin:
+    """How a data set was read, in words, and the ids of each set of copies in it."""
 
-    id: str
-    path: Path | None
-    present: list[str]
-    unsure: list[str] = field(default_factory=list)
-    split: str | None = None
-    group: str | None = None
-    boxes: list[Box] = field(default_factory=list)
-    counts: NDArray[np.float64] | None = None
+    labels: str = ""
+    splits: str = ""
+    groups: str = ""
+    copies: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +93,10 @@ class Split:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Classes and splits. ``notes`` holds what a user should know, such as repeated files."""
+    """Classes and splits. ``notes`` holds what a user should know, such as files left out.
+
+    A note's first line says what happened. Any others list the files or rows that it concerns.
+    """
 
     name: str
     classes: list[str]
@@ -114,6 +107,7 @@ class Dataset:
     official_voc: bool = False
     val_was_given: bool = False  # By the source, and not drawn by vocat from training images.
     notes: tuple[str, ...] = ()
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -130,6 +124,10 @@ class Dataset:
     @property
     def title(self) -> str:
         return f"{self.name} (synthetic)" if self.synthetic else self.name
+
+    def account(self, full: bool = False) -> list[str]:
+        """The lines that say what was read. ``full`` names every class, copy and file left out."""
+        return account_lines(self, full)
 
     def require_photographs(self, who: str) -> None:
         if not self.has_photographs:
@@ -151,6 +149,9 @@ class Dataset:
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
         return f"<Dataset {self.title}: {len(self.classes)} classes; {sizes}>"
 
+    def _repr_html_(self) -> str:
+        return account_html(self)
+
 
 def require_trainable(split: Split, classes: list[str]) -> None:
     if missing := [name for name, seen in zip(classes, split.labels.sum(axis=0)) if not seen]:
@@ -162,38 +163,3 @@ def require_trainable(split: Split, classes: list[str]) -> None:
 def folded(name: str) -> str:
     """The form in which two spellings of one name are equal."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def split_named(word: str) -> str | None:
-    return _SPLIT_WORDS.get(folded(word))
-
-
-def class_names(spellings: Iterable[str]) -> list[str]:
-    """One name for each class: its commonest spelling, and on a tie the one in lower case."""
-    counts = Counter(" ".join(unicodedata.normalize("NFC", s).split()) for s in spellings)
-    chosen = {folded(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
-    if len(chosen) > MAX_CLASSES:
-        raise InputError(f"Found {len(chosen):,} classes; the limit is {MAX_CLASSES:,}.")
-    return sorted(chosen.values(), key=lambda name: (len(name) * name.isdecimal(), folded(name)))
-
-
-def gather(records: Sequence[Record], classes: list[str], groups: NDArray[np.int64]) -> Split:
-    columns = {folded(name): column for column, name in enumerate(classes)}
-    labels, unsure = np.zeros((2, len(records), len(classes)), bool)
-    for row, record in enumerate(records):
-        labels[row, [columns[folded(name)] for name in record.present]] = True
-        unsure[row, [columns[folded(name)] for name in record.unsure]] = True
-    ignore = unsure & ~labels
-    return Split(
-        ids=[record.id for record in records],
-        paths=[record.path for record in records if record.path],
-        labels=labels,
-        ignore=ignore,
-        groups=groups,
-        boxes=[
-            [box._replace(name=classes[columns[folded(box.name)]]) for box in record.boxes]
-            for record in records
-        ],
-        counts=None if records[0].counts is None else np.array([r.counts for r in records]),
-        single_label=bool((labels.sum(axis=1) == 1).all() and not ignore.any()),
-    )

@@ -1,47 +1,57 @@
 """Finding users' files in a folder, without the clutter of other tools or vocat's own output."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from vocat.data.images import OTHER_PICTURES, READABLE
+from vocat.data.images import PICTURES
+from vocat.runtime.errors import InputError, listing
 from vocat.runtime.files import RECORD, OwnFiles
+
+_CLUTTER = {
+    "__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "lost+found", "$recycle.bin",
+    "system volume information",
+}  # fmt: skip
 
 
 def is_clutter(name: str) -> bool:
     """Files and folders that operating systems and tools leave behind."""
-    return name.startswith(".") or name.casefold() in {"__macosx", "__pycache__", "@eadir"}
+    return name.startswith((".", "~$")) or name.casefold() in _CLUTTER
 
 
-def find_files(folder: Path, suffixes: Iterable[str] = READABLE | OTHER_PICTURES) -> list[Path]:
-    """The pictures (or other files) under a folder, in the same order on every system."""
-    found, visited, output = [], set(), set[Path]()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        folders[:] = [
-            name
-            for name in folders
-            if not is_clutter(name) and os.path.realpath(Path(parent, name)) not in visited
-        ]
-        found += [Path(parent, name) for name in files if not is_clutter(name)]
-        if RECORD in files:
-            output |= _output_in(Path(parent))
-    wanted = set(suffixes)
-    kept = (path for path in found if path.suffix.lower() in wanted and path not in output)
-    return sorted(kept, key=lambda path: path.parts)
+def find_files(folder: Path, suffixes: Collection[str] | None = PICTURES) -> list[Path]:
+    """The pictures (or other files, or all) under a folder, in the same order on every system.
+
+    A folder that cannot be opened, or a link that leads nowhere, might hold some: it is an error.
+    """
+    problems: list[str] = []
+    files = list(_walk(Path(folder), (), set(), problems))
+    if problems:
+        raise InputError(listing(f"Parts of {folder} cannot be reached:", problems))
+    return [path for path in files if suffixes is None or path.suffix.lower() in suffixes]
 
 
-def children_of(folder: Path) -> list[Path]:
-    """What is directly in a folder. A report is left out, unless it holds photographs too."""
-    output = _output_in(folder)
-    output_folders = {parent for path in output for parent in path.parents}
-
-    def is_output(path: Path) -> bool:
-        written_into = path in output_folders or os.path.exists(path / RECORD)
-        return path in output or (written_into and not find_files(path))
-
-    return sorted(p for p in folder.iterdir() if not is_clutter(p.name) and not is_output(p))
-
-
-def _output_in(folder: Path) -> set[Path]:
-    return {folder / name for name in OwnFiles(folder).recorded()}
+def _walk(
+    folder: Path, above: tuple[Path, ...], output: set[Path], problems: list[str]
+) -> Iterator[Path]:
+    real = folder.resolve()
+    if any(parent.is_relative_to(real) for parent in above):
+        return  # A link that leads back up.
+    try:
+        with os.scandir(folder) as listed:
+            entries = sorted(listed, key=lambda entry: entry.name)
+    except OSError as error:
+        problems.append(f"{folder}: {error.strerror}")
+        return
+    if any(entry.name == RECORD for entry in entries):
+        output |= {folder / name for name in OwnFiles(folder).recorded()}
+    for entry in entries:
+        if is_clutter(entry.name):
+            continue
+        path = folder / entry.name
+        if entry.is_symlink() and not os.path.exists(path):
+            problems.append(f"{path}: a link to {os.readlink(path)}, which is not there")
+        elif entry.is_dir():
+            yield from _walk(path, (*above, real), output, problems)
+        elif entry.is_file() and not (output and path in output):
+            yield path

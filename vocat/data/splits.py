@@ -1,16 +1,7 @@
 """Seeded, stratified draws that never separate a group or two copies of one file."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-
-from vocat.data.copies import find_copies
-from vocat.data.dataset import SPLITS, Dataset, Record, class_names, folded, gather
-from vocat.runtime.errors import InputError, listing
 
 THESIS_VALIDATION_SIZE = 350
 
@@ -60,45 +51,11 @@ def folds(
     return [(fitted, held) for fitted, held in pairs if len(fitted) and len(held)]
 
 
-def assemble(
-    name: str,
-    records: Sequence[Record],
-    seed: int,
-    classes: Sequence[str] = (),
-    notes: Sequence[str] = (),
-) -> Dataset:
-    """A data set that keeps the records' own splits, and draws those that are missing."""
-    if not records:
-        raise InputError(f"{name} holds no labelled images.")
-    names = class_names([*classes, *(c for r in records for c in (*r.present, *r.unsure))])
-    if not names:
-        raise InputError(f"No image of {name} has a label.")
-    copies = find_copies([record.path for record in records])
-    named_groups = defaultdict(list)
-    for row, record in enumerate(records):
-        if record.group:
-            named_groups[folded(record.group)].append(row)
-    if torn := [g for g, rows in named_groups.items() if len({records[r].split for r in rows}) > 1]:
-        raise InputError(listing("These groups have images in more than one split:", torn))
-    groups = _connect(len(records), [*copies, *named_groups.values()])
-    whole = gather(records, names, groups)
-    parts = np.array([record.split or "" for record in records], "U5")
-    _complete(parts, whole.labels, groups, seed)
-    notes = list(notes)
-    for rows in copies:
-        files = ", ".join(f"{whole.ids[row]} ({parts[row]})" for row in rows)
-        if len(set(parts[rows])) > 1:
-            notes.append(f"The same picture is in several splits, which flatters scores: {files}.")
-        elif len(np.unique(whole.labels[rows], axis=0)) > 1:
-            notes.append(f"The same picture has different labels: {files}.")
-    train, val, test = (whole.take(parts == split) for split in SPLITS)
-    given = any(record.split == "val" for record in records)
-    return Dataset(name, names, train, val, test, val_was_given=given, notes=tuple(notes))
-
-
-def _complete(
+def complete(
     parts: NDArray[np.str_], labels: NDArray[np.bool_], groups: NDArray[np.int64], seed: int
-) -> None:
+) -> str:
+    """Draw the splits that ``parts`` lacks, in place, and say which those were."""
+
     def divide(source: str, shares: dict[str, float]) -> None:
         rows = parts == source
         if rows.any():
@@ -110,15 +67,13 @@ def _complete(
     given = set(parts)
     if given in ({""}, {"train"}):
         divide(given.pop(), {"train": 0.6, "val": 0.15, "test": 0.25})
-    elif "test" not in given:
+        return f"all drawn with seed {seed}"
+    if "test" not in given:
         size = int((parts == "val").sum())
         kept = min(THESIS_VALIDATION_SIZE, size // 3)
         divide("val", {"test": size - kept, "val": kept})
-    elif "val" not in given:
+        return f"test drawn from val with seed {seed}"
+    if "val" not in given and "train" in given:
         divide("train", {"train": 0.8, "val": 0.2})
-
-
-def _connect(n_images: int, bundles: list[list[int]]) -> NDArray[np.int64]:
-    links = np.array([(rows[0], row) for rows in bundles for row in rows], int).reshape(-1, 2)
-    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(n_images, n_images))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+        return f"val drawn from train with seed {seed}"
+    return ""

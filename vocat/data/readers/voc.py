@@ -1,7 +1,7 @@
 """PASCAL VOC annotations, in the devkit's layout or beside the photographs."""
 
 import math
-from collections import defaultdict
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
-from vocat.data.dataset import Box, Dataset, Record, Split, folded, split_named
-from vocat.data.finding import find_files
-from vocat.data.splits import assemble
-from vocat.data.tables import flag, read_text
+from vocat.data.dataset import Box, Dataset, Split, folded
+from vocat.data.readers.cells import flag
+from vocat.data.readers.options import NONE
+from vocat.data.readers.records import Reading, Record, refuse_all
+from vocat.data.readers.source import Source, printable
+from vocat.data.readers.words import split_named
 from vocat.runtime.errors import InputError, listing
 
 VOC_CLASSES = [
@@ -22,53 +24,66 @@ VOC_CLASSES = [
 ]  # fmt: skip
 
 
-def annotation_files(root: Path) -> list[Path]:
-    """The XML files that share a stem with a picture; none if the folder is not annotated so."""
-    files = find_files(_child(root, "Annotations") or root, {".xml"})
-    stems = {folded(path.stem) for path in _photographs(root)} if files else set()
-    return (
-        files if _child(root, "Annotations") or any(folded(f.stem) in stems for f in files) else []
-    )
+def annotation_files(source: Source) -> list[Path]:
+    """The XML files under ``Annotations``, or else all, if one is named after a photograph."""
+    files = source.with_suffix(".xml")
+    filed = [path for path in files if folded(source.parts(path)[0]) == "annotations"]
+    return (filed or files) if any(map(source.partners, filed or files)) else []
 
 
-def read_voc(root: Path, name: str, seed: int) -> Dataset:
-    annotations, photographs = _by_stem(annotation_files(root)), _by_stem(_photographs(root))
-    listed = _read_lists(root, annotations)
-    stems = listed or dict.fromkeys(sorted(annotations))
-    problems = [f"{stem}: no annotation" for stem in stems if stem not in annotations]
-    records = []
-    for stem, split in stems.items():
-        for annotation in annotations.get(stem, []):
-            try:
-                boxes = _read_boxes(annotation)
-                if boxes is None and stem not in photographs and not listed:
-                    continue  # Some other program's XML.
-                if boxes is None:
-                    raise InputError("its root element is not <annotation>")
-                path = _partner(annotation, photographs.get(stem, []), len(annotations[stem]))
-            except (InputError, etree.XMLSyntaxError) as error:
-                problems.append(f"{annotation}: {error}")
-                continue
-            present = [box.name for box in boxes if not box.difficult]
-            unsure = [box.name for box in boxes if box.difficult]
-            drawn = [box for box in boxes if not math.isnan(box.left)]
-            folder_split = next(filter(None, map(split_named, path.relative_to(root).parts)), None)
-            records.append(
-                Record(path.stem, path, present, unsure, split or folder_split, boxes=drawn)
-            )
-    if any(record.split for record in records):
-        problems += [f"{r.path}: in none of the split folders" for r in records if not r.split]
-    if problems:
-        raise InputError(listing(f"{root} cannot be read as it is:", problems))
-    notes = []
-    if not listed and (
-        bare := [photographs[s][0].name for s in photographs if s not in annotations]
-    ):
-        notes.append(f"Left out, because they have no annotation: {', '.join(bare)}.")
-    data = assemble(name, records, seed, notes=notes)
-    return replace(
-        data, official_voc=bool(listed) and data.classes == VOC_CLASSES and _is_official(root)
+def read_voc(source: Source) -> Reading:
+    files = annotation_files(source)
+    if not files:
+        raise InputError(f"{source.root} has no XML files that are named after photographs.")
+    reading, problems = Reading("VOC XML annotations", seen=set(files)), list[str]()
+    partners = {path: source.partners(path) for path in files}
+    listed = _read_lists(
+        source, {found[0] for found in partners.values() if found}, reading, problems
     )
+    records: dict[Path, Record] = {}
+    for annotation, found in partners.items():
+        if listed and not any(path in listed for path in found):
+            continue
+        try:
+            boxes = _read_boxes(annotation)
+            if boxes is None and not found:
+                continue  # Some other program's XML.
+            if boxes is None:
+                raise InputError("its root element is not <annotation>")
+            if len(found) != 1 or found[0] in records:
+                raise InputError(
+                    "shares its name with other files" if found else "has no photograph"
+                )
+        except (InputError, etree.XMLSyntaxError) as error:
+            problems.append(f"{annotation}: {error}")
+            continue
+        records[found[0]] = Record(
+            printable(found[0].stem),
+            found[0],
+            present=[box.name for box in boxes if not box.difficult],
+            unsure=[box.name for box in boxes if box.difficult],
+            split=listed.get(found[0]),
+            boxes=[box for box in boxes if not math.isnan(box.left)],
+        )
+    refuse_all(f"{source.root} cannot be read as it is:", problems)
+    rest = [path for path in source.photographs if path not in records and path not in reading.seen]
+    if listed:
+        reading.leave_out("that no list in ImageSets names", [*map(source.record, rest)])
+    elif source.options.blank == NONE:
+        records |= {path: Record(printable(path.stem), path) for path in rest}
+    else:
+        reading.leave_out(
+            "with no annotation", [*map(source.record, rest)], 'blank="none" keeps them'
+        )
+    if max(Counter(folded(record.id) for record in records.values()).values(), default=0) > 1:
+        for path, record in records.items():
+            record.id = source.name(path)
+    reading.records = sorted(records.values(), key=lambda record: folded(record.id))
+    classes = {folded(name) for r in reading.records for name in r.present + r.unsure}
+    reading.official_voc = (
+        bool(listed) and sorted(classes) == VOC_CLASSES and _is_official(files[0])
+    )
+    return reading
 
 
 def with_thesis_classes(data: Dataset) -> Dataset:
@@ -92,63 +107,55 @@ def with_thesis_classes(data: Dataset) -> Dataset:
     )
 
 
-def _is_official(root: Path) -> bool:
+def _is_official(annotation: Path) -> bool:
     """Official annotations name their source; a user's own with the same classes do not."""
-    sample = annotation_files(root)[0].read_bytes()
+    sample = annotation.read_bytes()
     return b"PASCAL VOC20" in sample or b"The VOC20" in sample
 
 
-def _child(folder: Path | None, name: str) -> Path | None:
-    children = folder.iterdir() if folder else ()
-    return next((c for c in children if folded(c.name) == folded(name) and c.is_dir()), None)
-
-
-def _photographs(root: Path) -> list[Path]:
-    return find_files(_child(root, "JPEGImages") or root)
-
-
-def _by_stem(paths: list[Path]) -> dict[str, list[Path]]:
-    found = defaultdict(list)
-    for path in paths:
-        found[folded(path.stem)].append(path)
-    return found
-
-
-def _partner(annotation: Path, candidates: list[Path], namesakes: int) -> Path:
-    if len(candidates) > 1 or namesakes > 1:
-        candidates = [path for path in candidates if path.parent == annotation.parent] or (
-            candidates * namesakes
-        )
-    if len(candidates) != 1:
-        raise InputError("shares its name with other files" if candidates else "has no photograph")
-    return candidates[0]
-
-
-def _read_lists(root: Path, annotations: dict[str, list[Path]]) -> dict[str, str | None]:
+def _read_lists(
+    source: Source, annotated: set[Path], reading: Reading, problems: list[str]
+) -> dict[Path, str]:
     """Each listed image's split. A test list with no annotations at all is a sealed test set."""
-    sets = _child(root, "ImageSets")
-    folder = _child(sets, "Main") or sets
-    files = {folded(path.stem): path for path in find_files(folder, {".txt"})} if folder else {}
-    lists = [(split_named(word), path) for word, path in files.items() if split_named(word)]
-    if "trainval" in files and all(split == "test" for split, _ in lists):
-        lists.append(("train", files["trainval"]))
-    listed: dict[str, str | None] = {}
-    for split, path in lists:
-        lines = filter(None, map(folded, read_text(path).splitlines()))
-        stems = [_stem(line, annotations) for line in lines]
-        if split == "test" and not any(stem in annotations for stem in stems):
+    texts = [p for p in source.with_suffix(".txt") if folded(source.parts(p)[0]) == "imagesets"]
+    reading.seen.update(texts)
+    main = [path for path in texts if folded(path.parent.name) == "main"]
+    files = {folded(path.stem): path for path in main or texts}
+    if files.keys() & {"train", "val"}:
+        files.pop("trainval", None)
+    listed: dict[Path, str] = {}
+    for path in files.values():
+        if not (split := split_named(path.stem)):
             continue
-        if split == "train" and not stems:
+        lines = [line.strip("\0\x1a \t") for line in source.text(path).splitlines()]
+        found = {line: _named_by(line, source, annotated) for line in lines if line}
+        if split == "test" and not any(annotated.intersection(each) for each in found.values()):
+            sealed = [source.record(p) for each in found.values() for p in each]
+            reading.leave_out("of the test list, which has no annotations", sealed)
+            continue
+        if split == "train" and not found:
             raise InputError(f"{path} lists no images.")
-        if twice := [stem for stem in stems if listed.get(stem, split) != split]:
+        for line, photographs in found.items():
+            if len(photographs) != 1:
+                problems.append(
+                    f"{line}: {'several photographs' if photographs else 'no photograph'}"
+                )
+            elif photographs[0] not in annotated:
+                problems.append(f"{line}: no annotation")
+        members = [photograph for each in found.values() for photograph in each]
+        if twice := [p.stem for p in members if listed.get(p, split) != split]:
             raise InputError(listing(f"{path} repeats images of another split:", twice))
-        listed.update(dict.fromkeys(stems, split))
-    return dict(sorted(listed.items()))
+        listed.update(dict.fromkeys(members, split))
+        reading.note_split("the lists in ImageSets")
+    return listed
 
 
-def _stem(line: str, known: dict[str, list[Path]]) -> str:
-    """Lists are sometimes written with folders and suffixes."""
-    return line if line in known else Path(line.replace("\\", "/")).stem
+def _named_by(line: str, source: Source, annotated: set[Path]) -> list[Path]:
+    """Lists are sometimes written with folders and suffixes, or a number after each name."""
+    for name in (line, line.split()[0], Path(line.replace("\\", "/")).stem):
+        if found := source.matching(name, source.root):
+            return [path for path in found if path in annotated] or found
+    return []
 
 
 def _read_boxes(path: Path) -> list[Box] | None:
@@ -160,6 +167,8 @@ def _read_boxes(path: Path) -> list[Box] | None:
         return None
     boxes = []
     for element in root.findall("object"):  # Direct children only: a person's parts are nested.
+        if flag(element.findtext("deleted", "").strip()) or not "".join(element.itertext()).strip():
+            continue  # LabelMe keeps deleted objects, and some tools write an empty one.
         name = element.findtext("name", "").strip()
         difficult = flag(
             element.findtext("difficult", "").strip().replace("Unspecified", "") or "0"
