@@ -1,0 +1,130 @@
+"""Hashes by which a model knows its training pictures again, without holding them.
+
+A row has a hash of the file, a hash of the pixels, and the signs of random projections (Charikar,
+2002) of the outline and of the fine detail. Model files keep these rows, so a change to how they
+are made needs a new ``WIDTH``, and a way to read the old one.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vocat.data import likeness
+from vocat.data.images import Pixels
+from vocat.data.likeness import CROPS, SIDE, TURNS, outline, turned
+from vocat.runtime.errors import InputError
+from vocat.runtime.files import file_digest
+from vocat.runtime.parallel import parallel_map
+
+WIDTH = 30  # In 64-bit words.
+FILE, PIXELS, OUTLINE, DETAIL = 0, 1, slice(2, 6), slice(6, WIDTH)
+MIDDLE, MARGIN = 48, 8  # Detail comes from the middle of the square, which a small crop keeps.
+# A copy differs from its original by at most this share of what the usual picture does.
+SHARE = 0.3
+# Unlike NumPy's random streams, these signs are the same in every release.
+_SIGNS = np.frombuffer(hashlib.shake_128(b"vocat").digest(MIDDLE**2), np.int8) >= 0
+_SIGNS = np.where(_SIGNS, 1, -1).astype(np.float32).reshape(MIDDLE, MIDDLE)
+
+
+def picture_hashes(paths: Sequence[Path]) -> NDArray[Any]:
+    """A row for each picture, by which ``seen_before`` knows it again. Model files keep them."""
+    hashes = np.zeros((len(paths), WIDTH), np.uint64)
+    hashes[:, FILE] = _file_hashes(paths)
+    squares, hashes[:, PIXELS] = likeness.thumbnails(paths)
+    for row, square in zip(hashes, squares):
+        row[OUTLINE] = _bits(np.tile(outline(square).reshape(8, 8), (2, 2)))[:4]
+        row[DETAIL] = _detail_bits(_texture(turned(square, 0))[MARGIN:-MARGIN, MARGIN:-MARGIN])
+    return hashes
+
+
+def seen_before(paths: Sequence[Path], hashes: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which of these pictures are copies of one that gave ``hashes``."""
+    hashes = np.asarray(hashes)
+    if hashes.shape == (0,):
+        return np.zeros(len(paths), bool)
+    if hashes.dtype != np.uint64 or not hashes.ndim or hashes.shape[1:] not in ((), (WIDTH,)):
+        raise InputError("The model's record of its training pictures is damaged. Train it again.")
+    if hashes.ndim == 1 or not len(hashes) or not len(paths):  # vocat 0.1.0 hashed only the files.
+        return np.isin(_file_hashes(paths), hashes)
+    squares, pixels = likeness.thumbnails(paths)
+    seen = np.isin(_file_hashes(paths), hashes[:, FILE])
+    seen |= np.isin(pixels, hashes[:, PIXELS]) & (pixels != 0)
+    known = np.array([_stored_outline(row) for row in hashes])
+    views = [(turn, crop) for turn in range(TURNS) for crop in CROPS[:1]]
+    queries = np.array([outline(turned(square, t), c) for square in squares for t, c in views])
+    found, cosines = (a.reshape(len(paths), -1) for a in likeness.nearest(known, queries, 8))
+    usual = hashes[:: len(hashes) // 256 + 1, DETAIL]
+
+    def matches(row: int) -> bool:
+        stored = hashes[found[row], DETAIL]
+        turns = [turned(squares[row], turn) for turn in range(TURNS)]
+        middles = [_texture(square)[MARGIN:-MARGIN, MARGIN:-MARGIN] for square in turns]
+        for place in np.argsort(-cosines[row])[:2]:
+            with suppress(cv2.error):  # This is how OpenCV says that they do not align.
+                turn = views[place * len(views) // len(stored)][0]
+                middles.append(_aligned(turns[turn], _restored(stored[place], MIDDLE)))
+        return any(_stands_out(_detail_bits(m), stored, usual) for m in middles if m.any())
+
+    unknown = np.flatnonzero(~seen).tolist()
+    seen[unknown] = parallel_map(matches, unknown)
+    return seen
+
+
+def _stands_out(bits: NDArray[Any], stored: NDArray[Any], usual: NDArray[Any]) -> bool:
+    """Whether one of ``stored`` is far closer to these bits than a quarter of ``usual`` are."""
+
+    def distances(rows: NDArray[Any]) -> NDArray[Any]:
+        """One minus the correlation, which the share of differing signs gives."""
+        return 1 - np.cos(np.pi * np.bitwise_count(rows ^ bits).mean(axis=1) / 64)
+
+    closest = distances(stored).min()
+    if closest > SHARE:
+        return False
+    others = np.sort(np.append(distances(usual), 1))
+    return bool(closest < SHARE * others[max(1, len(others) // 4)])
+
+
+def _aligned(square: Pixels, template: Pixels) -> Pixels:
+    """The part of the square's texture that is most like the template, at any likely scale."""
+    textures = [_texture(likeness.resized(square, side)) for side in (54, 57, 60, 64, 68, 72)]
+    peaks = [cv2.minMaxLoc(cv2.matchTemplate(t, template, cv2.TM_CCORR_NORMED)) for t in textures]
+    texture, (*_, (left, top)) = max(zip(textures, peaks), key=lambda pair: pair[1][1])
+    warp = np.array([[1, 0, left], [0, 1, top]], np.float32)
+    return likeness.warped(texture, likeness.refined(template, texture, warp, 8)[1], MIDDLE)
+
+
+def _texture(square: Pixels) -> Pixels:
+    """Faint detail counts as much as bold, since look-alikes differ only in the faint."""
+    return np.tanh(likeness.detail(square) / 0.3)
+
+
+def _detail_bits(middle: Pixels) -> NDArray[np.uint64]:
+    return _bits(middle)[: WIDTH - DETAIL.start]
+
+
+def _bits(square: Pixels) -> NDArray[np.uint64]:
+    """Random signs and then a cosine transform make a quick random projection."""
+    side = len(square)
+    return np.packbits(cv2.dct(square * _SIGNS[:side, :side]) > 0).view("<u8")
+
+
+def _restored(bits: NDArray[np.uint64], side: int) -> Pixels:
+    """A noisy estimate of the square that gave these bits."""
+    signs = np.zeros((side, side), np.float32)
+    signs.flat[: 64 * len(bits)] = np.unpackbits(bits.astype("<u8").view(np.uint8)) - 0.5
+    return cv2.idct(signs) * _SIGNS[:side, :side]
+
+
+def _stored_outline(row: NDArray[np.uint64]) -> Pixels:
+    summed = _restored(row[OUTLINE], 16).reshape(2, 8, 2, 8).sum(axis=(0, 2)).ravel()
+    return summed / np.linalg.norm(summed)
+
+
+def _file_hashes(paths: Sequence[Path]) -> NDArray[np.uint64]:
+    return np.array([int(file_digest(path)[:16], 16) for path in paths], np.uint64)
