@@ -15,9 +15,9 @@ from vocat.runtime.parallel import parallel_stream
 
 SIDE = 64
 TURNS = 8
-# The shares of a side that centred crops keep, so that a picture finds its cropped copy.
-CROPS = (1.0, 0.88, 0.77)
-_FREQUENCY = np.hypot(*np.mgrid[:8, :8]).astype(np.float32)
+Window = tuple[int, int, int]  # Left, top and side.
+WHOLE, MIDDLE = (0, 0, SIDE), (8, 8, 48)
+_WEIGHTS = np.hypot(*np.mgrid[:8, :8]).astype(np.float32) ** 0.7
 
 
 def thumbnails(paths: Sequence[Path]) -> tuple[NDArray[np.uint8], NDArray[np.uint64]]:
@@ -49,20 +49,28 @@ def turned(square: NDArray[Any], turn: int) -> Pixels:
     return np.ascontiguousarray(np.rot90(square.T if turn >= 4 else square, turn), np.float32)
 
 
-def outline(square: NDArray[Any], crop: float = 1.0) -> Pixels:
+def outline(square: NDArray[Any], window: Window = WHOLE) -> Pixels:
     """The 64 lowest frequencies at unit length, weighted so that the very lowest do not rule."""
-    margin = round(SIDE * (1 - crop) / 2)
-    kept = square[margin : SIDE - margin, margin : SIDE - margin].astype(np.float32)
-    weighted = (cv2.dct(kept)[:8, :8] * _FREQUENCY).ravel()
+    left, top, side = window
+    part = square[top : top + side, left : left + side].astype(np.float32)
+    weighted = (cv2.dct(part)[:8, :8] * _WEIGHTS).ravel()
     return weighted / (np.linalg.norm(weighted) + np.float32(1e-6))
 
 
-def nearest(known: Pixels, queries: Pixels, count: int) -> tuple[NDArray[np.int32], Pixels]:
-    """The known outlines nearest each query, and their cosines, by a forest of k-d trees."""
-    cv2.setRNGSeed(0)
-    forest = cv2.flann_Index(known, {"algorithm": 1, "trees": 4})
-    rows, squared = forest.knnSearch(queries, min(count, len(known)), params={"checks": 512})
-    return rows, 1 - squared / 2
+class OutlineIndex:
+    """A forest of k-d trees, whose approximate search costs little more as the outlines grow."""
+
+    def __init__(self, outlines: Pixels) -> None:
+        cv2.setRNGSeed(0)
+        self.outlines = outlines
+        self.forest = cv2.flann_Index(outlines, {"algorithm": 1, "trees": 4})
+
+    def nearest(self, queries: Sequence[Pixels], count: int) -> tuple[NDArray[Any], ...]:
+        """Each query's ``count`` matches as query, row and cosine, with the best of all first."""
+        count = min(count, len(self.outlines))
+        rows, squared = self.forest.knnSearch(np.array(queries), count, params={"checks": 192})
+        order = np.argsort(squared, axis=None, kind="stable")
+        return order // count, rows.ravel()[order], 1 - squared.ravel()[order] / 2
 
 
 def detail(square: Pixels) -> Pixels:
@@ -70,14 +78,14 @@ def detail(square: Pixels) -> Pixels:
     return cv2.Sobel(blurred(square, 0.7), -1, 1, 1, scale=0.25)
 
 
-def agreement(first: Pixels, second: Pixels, crop: float) -> tuple[float, float]:
+def agreement(first: Pixels, second: Pixels, windows: tuple[Window, Window]) -> tuple[float, float]:
     """The correlation of fine detail that two thirds of the picture reach, and that nearly all do.
 
-    ``second`` is first aligned with ``first``, of which it is thought to be this centred crop.
-    Parts that are blank in both do not count.
+    The two are aligned, from the guess that their ``windows`` show the same view. Parts that are
+    blank in both do not count.
     """
     try:
-        warp = _alignment(second, first, crop)
+        warp = _alignment(second, first, *windows)
     except cv2.error:  # This is how OpenCV says that they do not align.
         return 0.0, 0.0
     one, other = detail(warped(first, warp, SIDE)), detail(second)
@@ -105,9 +113,10 @@ def blurred(square: Pixels, sigma: float) -> Pixels:
     return cv2.GaussianBlur(square, (0, 0), sigma)
 
 
-def _alignment(template: Pixels, square: Pixels, crop: float) -> Pixels:
-    shift = (1 - crop) * (SIDE / 2 - 1) / 2
-    warp = np.array([[crop, 0, shift], [0, crop, shift]], np.float32)
+def _alignment(template: Pixels, square: Pixels, target: Window, source: Window) -> Pixels:
+    scale = target[2] / source[2]
+    left, top = (np.array(target[:2]) - scale * np.array(source[:2])) / 2
+    warp = np.array([[scale, 0, left], [0, scale, top]], np.float32)
     small = (blurred(_evened(resized(each, SIDE // 2)), 0.8) for each in (template, square))
     correlation, warp = refined(next(small), next(small), warp, 12)
     if correlation < 0.7:

@@ -2,7 +2,7 @@
 
 A row has a hash of the file, a hash of the pixels, and the signs of random projections (Charikar,
 2002) of the outline and of the fine detail. Model files keep these rows, so a change to how they
-are made needs a new ``WIDTH``, and a way to read the old one.
+are made, here or in ``likeness``, needs a new ``WIDTH`` and a way to read the old one.
 """
 
 import hashlib
@@ -17,19 +17,19 @@ from numpy.typing import NDArray
 
 from vocat.data import likeness
 from vocat.data.images import Pixels
-from vocat.data.likeness import CROPS, SIDE, TURNS, outline, turned
+from vocat.data.likeness import TURNS, outline, turned
 from vocat.runtime.errors import InputError
 from vocat.runtime.files import file_digest
-from vocat.runtime.parallel import parallel_map
 
 WIDTH = 30  # In 64-bit words.
 FILE, PIXELS, OUTLINE, DETAIL = 0, 1, slice(2, 6), slice(6, WIDTH)
-MIDDLE, MARGIN = 48, 8  # Detail comes from the middle of the square, which a small crop keeps.
+# Detail comes from the middle of the square, which a small crop keeps.
+INNER, INNER_SIDE = slice(8, 56), 48
 # A copy differs from its original by at most this share of what the usual picture does.
 SHARE = 0.3
 # Unlike NumPy's random streams, these signs are the same in every release.
-_SIGNS = np.frombuffer(hashlib.shake_128(b"vocat").digest(MIDDLE**2), np.int8) >= 0
-_SIGNS = np.where(_SIGNS, 1, -1).astype(np.float32).reshape(MIDDLE, MIDDLE)
+_SIGNS = np.frombuffer(hashlib.shake_128(b"vocat").digest(INNER_SIDE**2), np.int8) >= 0
+_SIGNS = np.where(_SIGNS, 1, -1).astype(np.float32).reshape(INNER_SIDE, INNER_SIDE)
 
 
 def picture_hashes(paths: Sequence[Path]) -> NDArray[Any]:
@@ -38,41 +38,38 @@ def picture_hashes(paths: Sequence[Path]) -> NDArray[Any]:
     hashes[:, FILE] = _file_hashes(paths)
     squares, hashes[:, PIXELS] = likeness.thumbnails(paths)
     for row, square in zip(hashes, squares):
-        row[OUTLINE] = _bits(np.tile(outline(square).reshape(8, 8), (2, 2)))[:4]
-        row[DETAIL] = _detail_bits(_texture(turned(square, 0))[MARGIN:-MARGIN, MARGIN:-MARGIN])
+        row[OUTLINE] = _bits(np.tile(outline(square).reshape(8, 8), (2, 2)))
+        row[DETAIL] = _detail_bits(_texture(turned(square, 0))[INNER, INNER])
     return hashes
 
 
 def seen_before(paths: Sequence[Path], hashes: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of these pictures are copies of one that gave ``hashes``."""
-    hashes = np.asarray(hashes)
-    if hashes.shape == (0,):
+    if isinstance(hashes, list) and not hashes:
         return np.zeros(len(paths), bool)
-    if hashes.dtype != np.uint64 or not hashes.ndim or hashes.shape[1:] not in ((), (WIDTH,)):
+    is_words = isinstance(hashes, np.ndarray) and hashes.dtype == np.uint64
+    if not is_words or (hashes.ndim != 1 and hashes.shape[1:] != (WIDTH,)):
         raise InputError("The model's record of its training pictures is damaged. Train it again.")
-    if hashes.ndim == 1 or not len(hashes) or not len(paths):  # vocat 0.1.0 hashed only the files.
+    if hashes.ndim == 1 or not len(hashes):  # vocat 0.1.0 hashed only the files.
         return np.isin(_file_hashes(paths), hashes)
     squares, pixels = likeness.thumbnails(paths)
     seen = np.isin(_file_hashes(paths), hashes[:, FILE])
     seen |= np.isin(pixels, hashes[:, PIXELS]) & (pixels != 0)
-    known = np.array([_stored_outline(row) for row in hashes])
-    views = [(turn, crop) for turn in range(TURNS) for crop in CROPS[:1]]
-    queries = np.array([outline(turned(square, t), c) for square in squares for t, c in views])
-    found, cosines = (a.reshape(len(paths), -1) for a in likeness.nearest(known, queries, 8))
+    index = likeness.OutlineIndex(np.array([_stored_outline(row) for row in hashes]))
     usual = hashes[:: len(hashes) // 256 + 1, DETAIL]
 
-    def matches(row: int) -> bool:
-        stored = hashes[found[row], DETAIL]
-        turns = [turned(squares[row], turn) for turn in range(TURNS)]
-        middles = [_texture(square)[MARGIN:-MARGIN, MARGIN:-MARGIN] for square in turns]
-        for place in np.argsort(-cosines[row])[:2]:
+    def matches(square: NDArray[np.uint8]) -> bool:
+        turns = [turned(square, turn) for turn in range(TURNS)]
+        which, rows, _ = index.nearest([outline(each) for each in turns], 8)
+        stored = hashes[rows, DETAIL]
+        middles = [_texture(each)[INNER, INNER] for each in turns]
+        for turn, bits in zip(which[:2], stored):
             with suppress(cv2.error):  # This is how OpenCV says that they do not align.
-                turn = views[place * len(views) // len(stored)][0]
-                middles.append(_aligned(turns[turn], _restored(stored[place], MIDDLE)))
+                middles.append(_aligned(turns[turn], _restored(bits, INNER_SIDE)))
         return any(_stands_out(_detail_bits(m), stored, usual) for m in middles if m.any())
 
-    unknown = np.flatnonzero(~seen).tolist()
-    seen[unknown] = parallel_map(matches, unknown)
+    for row in np.flatnonzero(~seen):
+        seen[row] = matches(squares[row])
     return seen
 
 
@@ -96,7 +93,7 @@ def _aligned(square: Pixels, template: Pixels) -> Pixels:
     peaks = [cv2.minMaxLoc(cv2.matchTemplate(t, template, cv2.TM_CCORR_NORMED)) for t in textures]
     texture, (*_, (left, top)) = max(zip(textures, peaks), key=lambda pair: pair[1][1])
     warp = np.array([[1, 0, left], [0, 1, top]], np.float32)
-    return likeness.warped(texture, likeness.refined(template, texture, warp, 8)[1], MIDDLE)
+    return likeness.warped(texture, likeness.refined(template, texture, warp, 8)[1], INNER_SIDE)
 
 
 def _texture(square: Pixels) -> Pixels:
@@ -123,7 +120,7 @@ def _restored(bits: NDArray[np.uint64], side: int) -> Pixels:
 
 def _stored_outline(row: NDArray[np.uint64]) -> Pixels:
     summed = _restored(row[OUTLINE], 16).reshape(2, 8, 2, 8).sum(axis=(0, 2)).ravel()
-    return summed / np.linalg.norm(summed)
+    return summed / (np.linalg.norm(summed) + np.float32(1e-6))
 
 
 def _file_hashes(paths: Sequence[Path]) -> NDArray[np.uint64]:
