@@ -8,6 +8,7 @@ import warnings
 from importlib import import_module
 
 import vocat
+from vocat.commands import reading
 from vocat.runtime import LIBRARY_THREADS
 from vocat.runtime.errors import InputError
 
@@ -47,14 +48,17 @@ def parser() -> argparse.ArgumentParser:
             )
         if name in ("predict", "evaluate"):
             new.add_argument("model", metavar="MODEL")
+        if name in ("inspect", "run", "train", "evaluate"):
+            reading.add_options(new)
         if name in ("train", "evaluate"):
-            new.add_argument(
-                "dataset", metavar="DATASET", help="a name, folder, archive or CSV of labels"
-            )
             new.add_argument(
                 "--report",
                 metavar="DIR",
                 help="where to write the page and tables (default: beside the model)",
+            )
+        if name in ("inspect", "train", "evaluate"):
+            new.add_argument(
+                "dataset", metavar="DATASET", help="a name, folder, archive or file of labels"
             )
             new.add_argument(
                 "--seed", type=int, default=0, help="for drawing the splits that the data lacks"
@@ -100,6 +104,9 @@ def parser() -> argparse.ArgumentParser:
     for name in ("--port", "--ip"):
         lab.add_argument(name, help="for JupyterLab")
     lab.epilog = "Other options go to JupyterLab. Write them as --no-browser or --name=value."
+
+    inspect = command("inspect", "say how a data set is read, without training")
+    inspect.add_argument("--json", action="store_true", help="print the account as JSON")
 
     train = command("train", "train a classifier on labelled photographs")
     train.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")

@@ -6,9 +6,9 @@ from vocat.data.account import account_record
 
 
 def main(options: Namespace) -> int:
-    data = read_quietly(options.dataset, options.seed, options)
+    data = read_quietly(options.dataset, options, options.seed)
     if options.json:
         print(json.dumps(account_record(data), indent=2, ensure_ascii=False))
     else:
-        print(*map(as_flags, data.account(full=True)), sep="\n")
+        print(as_flags(data.account(full=True)))
     return 0

@@ -35,14 +35,14 @@ def keywords(options: Namespace) -> dict[str, Any]:
     return {name: value for name in _FLAGS if (value := getattr(options, name, None)) is not None}
 
 
-def read(source: str, seed: int, options: Namespace) -> Dataset:
+def read(source: str, options: Namespace, seed: int = 0) -> Dataset:
     """Read a data set, and say on standard error what was read."""
-    data = read_quietly(source, seed, options)
-    print(*map(as_flags, data.account()), sep="\n", file=sys.stderr)
+    data = read_quietly(source, options, seed)
+    print(as_flags(data.account()), file=sys.stderr)
     return data
 
 
-def read_quietly(source: str, seed: int, options: Namespace) -> Dataset:
+def read_quietly(source: str, options: Namespace, seed: int = 0) -> Dataset:
     try:
         return read_dataset(source, seed, **keywords(options))
     except InputError as error:

@@ -125,9 +125,9 @@ class Dataset:
     def title(self) -> str:
         return f"{self.name} (synthetic)" if self.synthetic else self.name
 
-    def account(self, full: bool = False) -> list[str]:
-        """The lines that say what was read. ``full`` names every class, copy and file left out."""
-        return account_lines(self, full)
+    def account(self, full: bool = False) -> str:
+        """A few lines on what was read. ``full`` names every class, copy and file left out."""
+        return "\n".join(account_lines(self, full))
 
     def require_photographs(self, who: str) -> None:
         if not self.has_photographs:
