@@ -172,8 +172,8 @@ chapter.show(
 # Every descriptor so far was designed by a person. **DINOv2** (Oquab et al., 2023) is a network
 # trained without labels on 142 million photographs. It gives a 384-value token for each 14-pixel
 # patch, and a token is just one more descriptor. So we can build 500 words from tokens, and rerun
-# the thesis's models unchanged. The `learned` recipe, which `vocat train` uses by default, reads the
-# tokens themselves.
+# the thesis's models unchanged. The `learned` recipe, which `vocat train` uses by default, reads
+# the tokens themselves.
 #
 # The network's training pictures were gathered partly for their likeness to well-known data sets,
 # VOC among them. Expect a smaller gain on unusual pictures.

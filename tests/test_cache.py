@@ -13,7 +13,8 @@ from hypothesis.extra.numpy import arrays
 import vocat
 from vocat.runtime import cache
 from vocat.runtime.archive import read_archive, write_archive
-from vocat.runtime.cache import digest, remember
+from vocat.runtime.cache import remember
+from vocat.runtime.keys import digest
 
 leaves = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 trees = st.recursive(

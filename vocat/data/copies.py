@@ -14,7 +14,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from vocat.data import likeness
 from vocat.data.likeness import MIDDLE, TURNS, WHOLE, OutlineIndex, outline, turned
 from vocat.data.picture_hashes import picture_hashes, seen_before
-from vocat.runtime.cache import digest, remember
+from vocat.runtime.cache import remember
+from vocat.runtime.keys import digest
 
 __all__ = ["find_copies", "picture_hashes", "seen_before"]
 

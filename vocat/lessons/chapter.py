@@ -30,14 +30,9 @@ class Chapter:
         use_theme()
         self.data, self.feature_set, self.prefix = data, feature_set, prefix or feature_set
         self.files = OwnFiles(Path(out).expanduser()) if out else None
-        sizes = ", ".join(
-            f"{len(split):,} {name}" for name, split in data.splits.items() if len(split)
-        )
-        self.say(f"Data: {data.title}, with {len(data.classes)} classes and {sizes} images.")
+        display(data)
         if data.synthetic:
             self.say("A program drew these pictures, so the results say nothing about photographs.")
-        for note in data.notes:
-            self.say(note)
 
     def say(self, text: str, *, finding: bool = False) -> None:
         """A computed sentence. A ``finding`` also goes on the results page."""
