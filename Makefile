@@ -1,9 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python3.15
 DATASET ?= demo
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/installed
 
-.PHONY: run test lab lint notebooks results benchmarks
+.PHONY: run test lab edit lint notebooks results benchmarks
 
 run: $(READY)
 	$(BIN)/vocat run --dataset "$(DATASET)"
@@ -11,8 +11,13 @@ run: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest
 
+# Opens your own copy of the chapters, in vocat-chapters/.
 lab: $(READY)
 	$(BIN)/vocat lab $(OPTIONS)
+
+# For maintainers: opens the masters.
+edit: $(READY)
+	$(BIN)/vocat lab notebooks $(OPTIONS)
 
 lint: $(READY)
 	$(BIN)/python -m pip install --quiet -e ".[lint]"
@@ -20,9 +25,8 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Rewrite each .ipynb from its .py, with no outputs.
 notebooks: $(READY)
-	$(BIN)/python -c "from vocat.reports import book; book.rewrite_pairs()"
+	$(BIN)/python -m tools.renew_notebooks
 
 # DATA is a folder that holds VOC2008, scenes8 and labelme.
 results: $(READY)

@@ -48,7 +48,7 @@ from vocat.views import diagrams, pictures, plots
 
 # %% tags=["parameters"]
 dataset = "demo"
-feature_set = "dSIFT500"  # It may have options, as in "dSIFT500:n_words=1000,root=true".
+feature_set = "dSIFT500"  # A name, with any options after a colon.
 official_classes = False
 seed = 0
 reading = {}  # Keywords for load_dataset, such as label_column.

@@ -1,0 +1,1 @@
+"""Chores for maintainers. None of this is installed with vocat."""
