@@ -14,8 +14,8 @@ import psutil
 import vocat
 from benchmarks.harness import duration, on_all_cores, timed
 from vocat.evaluation.thresholds import recognition_rate
+from vocat.lessons.datasets import draw
 from vocat.reports import book
-from vocat.study import scenes
 
 
 class Cost(NamedTuple):
@@ -85,20 +85,21 @@ def start_up(inputs):
 def chapters(inputs):
     def run(chapter):
         words = ["run", "--jobs", 1, "--chapter", chapter, "--feature-set", "dSIFT500"]
-        words += ["-p", "use_learned", "false"] * chapter.startswith("08")
+        if chapter.startswith("08"):
+            words += ["-p", "use_learned", "false"]
         with tempfile.TemporaryDirectory() as scratch:
             fresh = {"VOCAT_CACHE": scratch, "NUMBA_CACHE_DIR": f"{scratch}/kernels"}
             return run_vocat(*words, "--out", f"{scratch}/report", **fresh).row(chapter)
 
     # The slowest first, with one on each core, as students on a shared hub would be.
-    yield from on_all_cores(run, book.CHAPTERS[::-1])[::-1]
+    yield from on_all_cores(run, list(book.CHAPTERS)[::-1])[::-1]
 
 
 def recipes(inputs):
     """Each recipe that needs no download, on the scenes with 150 training images a class."""
     pool = inputs.scenes.everything
-    draw = scenes.draw(pool, 150, run=0)
-    train, test = pool.take(draw.train), pool.take(np.r_[draw.tune, draw.test])
+    rows = draw(pool, 150, run=0)
+    train, test = pool.take(rows.train), pool.take(np.r_[rows.tune, rows.test])
     for name in ("fisher", "fast", "topics", "thesis"):
         seconds, model = timed(lambda name=name: vocat.recipe(name).fit(train.paths, train.target))
         each, scores = timed(lambda model=model: model.predict_proba(test.paths))

@@ -19,7 +19,7 @@ from benchmarks.quality import mean_repeatability
 from vocat.features.codebooks.mixture import fit_mixture
 from vocat.features.fisher import improved_vector, principal_axes
 from vocat.runtime.parallel import serial_libraries
-from vocat.study import stages
+from vocat.study.features import counts_of
 
 
 def dense_sift(inputs):
@@ -113,7 +113,7 @@ def word_counts(inputs):
         ("dSIFT300", inputs.voc, "VOC"),
         ("dSIFT300", inputs.scenes, "scenes"),
     ):
-        bag, paths = stages.features(inputs.voc, name).bag, data.test.paths[:300]
+        bag, paths = counts_of(inputs.voc, name).bag, data.test.paths[:300]
         count = peers.word_counter(bag, bag.codebook_["centres"])
         sides = partial(bag.transform, paths), partial(on_all_cores, count, paths)
         counts, their_counts = (side() for side in sides)

@@ -11,8 +11,9 @@ import numpy as np
 
 import vocat
 from benchmarks import vlfeat
+from vocat.lessons.datasets import open_dataset
 from vocat.runtime.parallel import serial_libraries, thread_count
-from vocat.study import stages
+from vocat.study.features import counts_of
 
 ALL = thread_count()
 
@@ -83,7 +84,7 @@ class Inputs:
 
     @cached_property
     def voc(self):
-        return stages.open_dataset(self.folder / "VOC2008")
+        return open_dataset(self.folder / "VOC2008")
 
     @cached_property
     def scenes(self):
@@ -95,7 +96,7 @@ class Inputs:
 
     @cached_property
     def counts(self):
-        return stages.features(self.voc, "dSIFT500")
+        return counts_of(self.voc, "dSIFT500")
 
     def greys(self, data, count):
         paths = data.test.paths[:: len(data.test) // count][:count]

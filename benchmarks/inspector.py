@@ -9,20 +9,8 @@ from benchmarks.harness import duration
 from benchmarks.lab import jupyterlab, write_notebook
 
 _CELL = """import vocat
-from vocat.study import stages
-data = stages.open_dataset({source!r})
-counts = stages.features(data, "dSIFT500")
-models = {{"svm": vocat.PairwiseSVM(gamma=2**-7), "lda": vocat.GMLDA()}}
-for model in models.values():
-    model.fit(counts.train, data.train.target).choose_threshold(counts.val, data.val.target)
-vocat.ThresholdInspector(
-    data.test.indicator,
-    {{"dSIFT500": {{name: model.predict_proba(counts.test) for name, model in models.items()}}}},
-    thresholds={{"dSIFT500": {{name: model.threshold_ for name, model in models.items()}}}},
-    classes=data.classes,
-    photos=data.test.paths,
-    caption=data.title,
-)"""
+from vocat.lessons.datasets import open_dataset
+vocat.compare(open_dataset({source!r})).inspect()"""
 
 # Each step lasts until the last change to the page that it causes has been painted. A frame in
 # which a chart is missing or a picture is not yet decoded would be seen as flicker.

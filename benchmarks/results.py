@@ -66,7 +66,7 @@ def publish(part, report):
                     heading,
                     *re.findall(r"^## (.+)", "".join(cell["source"]), re.MULTILINE),
                 ][-1]
-            for note, _ in marked(cell.get("outputs", [])):
+            for note, _ in marked([cell]):
                 if block := _block(note, report, figures):
                     blocks += [f"## {heading}", block] if heading else [block]
                     heading = None

@@ -49,12 +49,12 @@ def scale_stronger_features(inputs):
 
 def scale_recipes(inputs):
     def commands(data, folder):
-        fast = folder / "fast.vocat"
+        fast, fisher = folder / "fast.vocat", folder / "fisher.vocat"
         return {
             "`train --recipe fast`": ["train", data, "--out", fast, "--recipe", "fast"],
             "`evaluate` that model": ["evaluate", fast, data],
             "`predict` every photograph with it": ["predict", fast, data / "JPEGImages"],
-            "`train`, default recipe": ["train", data, "--out", folder / "default.vocat"],
+            "`train --recipe fisher`": ["train", data, "--out", fisher, "--recipe", "fisher"],
         }
 
     return _at_both_sizes(inputs, commands)

@@ -15,7 +15,7 @@ from vocat.models.topics import em
 from vocat.models.topics.chain import Chain
 from vocat.models.topics.heldout import completion_perplexity
 from vocat.runtime.parallel import serial_libraries
-from vocat.study import stages
+from vocat.study.features import counts_of
 
 PATIENCE = 20  # Times our own time. A peer that is still behind by then is stopped.
 
@@ -145,10 +145,8 @@ def _lda_fit(name, train, y, held_out, k=35):
 
 
 def plsa(inputs):
-    scenes = stages.features(inputs.scenes, "opponent1500").train
-    many_words = stages.features(
-        inputs.scenes, "dSIFT300", codebook="forest", n_trees=1, n_words=20_000
-    ).train
+    scenes = counts_of(inputs.scenes, "opponent1500").train
+    many_words = counts_of(inputs.scenes, "dSIFT300:codebook=forest,n_trees=1,n_words=20000").train
     cases = {
         "VOC, 500 words": inputs.counts.train.astype("f4"),
         "scenes, 1,500 words": scenes.astype("f4"),

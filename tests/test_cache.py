@@ -1,6 +1,8 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +16,7 @@ import vocat
 from vocat.runtime import cache
 from vocat.runtime.archive import read_archive, write_archive
 from vocat.runtime.cache import remember
+from vocat.runtime.fingerprint import PACKAGE
 from vocat.runtime.keys import digest
 
 leaves = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
@@ -74,9 +77,42 @@ def test_keys_follow_contents_and_parameters_but_not_paths_or_threads(demo, tmp_
     assert len(set(map(digest, different))) == len(different)
 
 
-def test_functions_whose_code_cannot_be_tracked_are_refused():
-    with pytest.raises(vocat.InputError, match="cannot tell"):
-        vocat.cached(lambda: 1)
+def test_an_edit_to_your_own_function_or_to_anything_it_uses_is_noticed():
+    notebook = {"__name__": "__main__"}
+
+    def after(cell):
+        exec(cell, notebook)
+        return vocat.cached(notebook["answer"], 10)
+
+    assert after("k = 1\ndef helper(x): return x\ndef answer(x): return helper(x) + k") == 11
+    assert after("k = 2") == 12
+    assert after("def helper(x): return 2 * x") == 22
+    assert after("def answer(x, more=5): return helper(x) + more") == 25
+    assert after("def answer(x, more=6): return helper(x) + more") == 26
+    assert after("class Box: size = 1\ndef answer(x): return Box().size") == 1
+    assert after("Box.size = 3") == 3
+
+
+def test_your_own_function_is_cached_unless_its_inputs_cannot_be_tracked(tmp_path):
+    def draw(_):
+        return os.urandom(8).hex()
+
+    assert vocat.cached(draw, 1) == vocat.cached(draw, 1) != vocat.cached(draw, 2)
+    for untrackable in (tmp_path, iter([1])):
+        assert vocat.cached(draw, untrackable) != vocat.cached(draw, untrackable)
+
+
+def test_code_that_was_edited_after_import_stores_nothing_under_the_new_codes_key(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "vocat", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "vocat/extra.py").write_bytes(b"def answer(): return 'old'")
+    edit = "open('vocat/extra.py', 'wb').write(b\"def answer(): return 'newer'\")"
+
+    def printed(between):
+        code = f"import vocat.extra; {between}; print(vocat.cached(vocat.extra.answer))"
+        return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+
+    assert printed(edit) == "old\n"
+    assert printed("pass") == "newer\n"
 
 
 @pytest.mark.parametrize(
@@ -98,7 +134,7 @@ def test_a_full_disk_keeps_the_result_and_leaves_no_entry(empty_cache, monkeypat
     monkeypatch.setattr(os, "fsync", full)
     with pytest.warns(UserWarning, match="No space"):
         assert remember("key", lambda: 5) == 5
-    assert [path.name for path in (empty_cache / "stages").iterdir()] == ["earlier.zip"]
+    assert {p.name for p in (empty_cache / "stages").iterdir()} == {"earlier.zip", ".vocat-written"}
 
 
 def test_writers_of_one_entry_never_see_half_of_it(empty_cache):
@@ -117,12 +153,18 @@ def test_a_shared_cache_is_read_and_never_written(empty_cache, tmp_path, monkeyp
     assert [path.name for path in empty_cache.rglob("*.zip")] == ["teacher.zip"]
 
 
-def test_clearing_spares_downloads_and_other_files(empty_cache, command):
+def test_clearing_removes_only_what_vocat_wrote(empty_cache, class_folders, tmp_path, command):
     remember("key", lambda: np.zeros(250_000))
-    for name in ("datasets/voc/a.jpg", "thesis.txt"):
-        (empty_cache / name).parent.mkdir(parents=True, exist_ok=True)
-        (empty_cache / name).write_bytes(b"keep")
-    assert "2.0 MB" in command("cache").stdout
+    archive = shutil.make_archive(tmp_path / "photos", "zip", class_folders)
+    unpacked, edited = vocat.load_dataset(archive).train.paths[:2]
+    names = "datasets/voc2008/a.jpg", "stages/results.zip", "scratch/notes.txt", "thesis.txt"
+    theirs = [edited, *(empty_cache / name for name in names)]
+    for path in theirs:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"keep")
+    assert cache.cache_sizes()["stages"] > 2e6
     command("cache", "clear")
-    assert cache.cache_sizes() == {"stages": 0, "datasets": 4, "scratch": 0}
-    assert (empty_cache / "thesis.txt").exists()
+    assert cache.cache_sizes()["stages"] == 0 and unpacked.exists()
+    assert edited.name in command("cache", "clear", "--datasets").stdout
+    assert not unpacked.exists()
+    assert all(path.read_bytes() == b"keep" for path in theirs)

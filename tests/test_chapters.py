@@ -1,6 +1,5 @@
 """The notebooks, run through ``vocat run`` and through plain papermill. Solutions run with them."""
 
-import json
 import re
 import shutil
 import signal
@@ -12,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 import nbformat
 import numpy as np
 import pandas as pd
+import papermill
 import psutil
 import pytest
 
 import vocat
 from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.reports import book, runner
+from vocat.lessons.parameters import check_parameters, note_defaults
+from vocat.reports import book, planning
 
 ONE_SET = ["--feature-set", "dSIFT500"]
 SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]
@@ -41,7 +41,7 @@ def new_cache(demo, session_cache, empty_cache):
 def test_a_run_prints_and_writes_scores_that_can_be_recomputed(report, demo):
     out, done = report
     summary = pd.read_csv(out / "summary.csv")
-    assert list(summary)[:4] == ["feature_set", "model", "mean_ap", "median_ap"]
+    assert list(summary)[:5] == ["feature_set", "model", "mean_ap", "median_ap", "seed"]
     assert (
         summary.model.tolist() == ["svm", "lda"]
         and str(out.resolve() / "index.html") in done.stdout
@@ -120,12 +120,13 @@ def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders,
     assert not list((tmp_path / "out").glob("03*"))
 
 
-def test_class_folders_with_two_feature_sets(class_folders, command, tmp_path):
-    sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500"]
+def test_class_folders_with_options_and_seeds(class_folders, command, tmp_path):
+    sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500:n_words=60,root=true"]
     small = [*SHORT, "-p", "n_repeats", "2", "-p", "n_topics", "8"]
-    command("run", "--dataset", class_folders, *sets, *small, "--out", tmp_path)
+    command("run", "--dataset", class_folders, *sets, *small, "--seeds", "0,1", "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
-    assert sorted(summary.feature_set) == ["dSIFT500"] * 2 + ["hCSIFT300"] * 2
+    assert set(summary.feature_set) == {"dSIFT500:n_words=60,root=true", "hCSIFT300"}
+    assert sorted(summary.seed) == [0] * 4 + [1] * 4
     assert (summary.recognition_rate > 0.6).all()
 
 
@@ -150,26 +151,56 @@ def test_later_chapters(command, tmp_path, chapter, parameters, model, least):
     assert pd.read_csv(tmp_path / "summary.csv").set_index("model").mean_ap[model] > least
 
 
-def test_plain_papermill_works_and_refuses_a_misspelt_parameter(tmp_path):
-    def papermill(*parameter):
-        line = [
-            sys.executable,
-            "-m",
-            "papermill",
-            book.FOLDER / "03_svm.ipynb",
-            "out.ipynb",
-            "-p",
-            *parameter,
-        ]
+def test_plain_papermill_saves_files_and_refuses_a_misspelt_parameter(tmp_path):
+    def run(*parameter):
+        chapter, saving = book.FOLDER / "01_dataset.ipynb", ["-p", "out", "results"]
+        line = [sys.executable, "-m", "papermill", chapter, "out.ipynb", *saving, "-p", *parameter]
         return subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8")
 
-    assert papermill("feature_set", "dSIFT300").returncode == 0
-    assert "Table 4.1, dSIFT300" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
-    assert "Did you mean 'feature_set'" in papermill("featur_set", "dSIFT300").stderr
+    assert "Did you mean 'official_classes'" in run("oficial_classes", "true").stderr
+    assert not (tmp_path / "results").exists()
+    assert run("official_classes", "true").returncode == 0
+    assert {path.suffix for path in tmp_path.glob("results/*/*")} == {".csv", ".pdf", ".png"}
+
+
+def test_a_users_own_notebook_runs_even_under_a_chapters_name(command, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/beside.py").write_bytes(b"WORD = 'my own'")
+    script = (
+        '# %% tags=["parameters"]\nseeds = [0]\n\n# %%\nimport beside\nprint(beside.WORD, seeds)'
+    )
+    (tmp_path / "mine/03_svm.py").write_text(script, encoding="utf-8")
+    command("run", "--chapter", "mine/03_svm.py", "--seeds", "4,5", cwd=tmp_path)
+    assert "my own [4, 5]" in (tmp_path / "report/03_svm.html").read_text(encoding="utf-8")
+    done = command("run", "--chapter", "yours/03_svm.py", cwd=tmp_path, succeeds=False)
+    assert "no notebook at" in done.stderr
+
+
+def test_a_report_describes_what_is_in_it(report, command, tmp_path):
+    out = shutil.copytree(report[0], tmp_path / "report")
+    command("run", "--chapter", "1", "--out", out)
+    assert (out / "summary.csv").read_bytes() == (report[0] / "summary.csv").read_bytes()
+    assert "05_evaluation.html" in (out / "index.html").read_text(encoding="utf-8")
+
+    (out / "scores/dSIFT500_svm.csv").write_bytes(b"my notes")
+    done = command("run", "--chapter", "1", "--dataset", "demo-scenes", "--out", out)
+    assert sorted(path.name for path in out.glob("*.html")) == ["01_dataset.html", "index.html"]
+    assert pd.read_csv(out / "summary.csv").empty
+    assert [path.read_bytes() for path in out.glob("scores/*")] == [b"my notes"]
+    assert "dSIFT500_svm.csv" in done.stderr
+
+
+def test_a_report_among_the_photographs_is_no_class(class_folders, command, tmp_path):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    command("run", "--dataset", ".", "--chapter", "1", cwd=photos)
+    assert list(photos.glob("report/figures/*.png"))
+    assert vocat.load_dataset(photos).classes == ["city", "coast", "forest"]
 
 
 def test_parameters_are_checked_before_anything_runs():
-    notebook = {"In": ["", "flag = True", '# Parameters\nflag = "false"', "check"], "flag": "false"}
+    notebook = {"flag": True}
+    note_defaults(notebook)
+    notebook["flag"] = "false"
     check_parameters(notebook)
     assert notebook["flag"] is False
     for given, message in (
@@ -178,18 +209,20 @@ def test_parameters_are_checked_before_anything_runs():
         ({"n_iter": "0.5"}, "whole"),
     ):
         with pytest.raises(vocat.InputError, match=message):
-            runner.plan(None, [], [], given)
-    _, runs = runner.plan(None, [], [], {"official_classes": "FALSE"})
+            planning.plan(None, [], [], given)
+    _, runs = planning.plan(None, [], [], {"official_classes": "FALSE"})
     assert len(runs) == 14 and runs[-1].parameters["official_classes"] is False
 
 
 @pytest.mark.parametrize("chapter", book.CHAPTERS)
 def test_each_pair_is_in_step_with_no_outputs_and_three_exercises(chapter):
     cells = nbformat.read(book.FOLDER / f"{chapter}.ipynb", 4).cells
-    assert [c.source for c in cells] == [c.source for c in book.read_chapter(chapter).cells], (
-        "run `make notebooks`"
-    )
+    assert [c.source for c in cells] == [
+        c.source for c in book.read_chapter(book.CHAPTERS[chapter]).cells
+    ], "run `make notebooks`"
     assert not any(cell.get("outputs") for cell in cells)
+    known = papermill.inspect_notebook(book.FOLDER / f"{chapter}.ipynb")
+    assert list(known) == list(book.defaults_of(book.CHAPTERS[chapter]))
     tags = [tag for cell in cells for tag in cell.metadata.get("tags", [])]
     assert tags == ["parameters", *["exercise", "solution"] * 3]
 
@@ -202,24 +235,3 @@ def test_a_wrong_answer_is_explained_and_a_wrong_solution_fails(capsys):
     assert "should give [[0.5, 0.866" in capsys.readouterr().out
     with pytest.raises(AssertionError):
         check(root_sift, must_pass=True)
-
-
-def test_copies_keep_a_readers_edits_and_students_get_no_solutions(command, tmp_path):
-    command("lab", tmp_path / "own", "--copy-only")
-    (tmp_path / "own/03_svm.ipynb").write_bytes(b"my work")
-    (tmp_path / "own/03_svm.py").unlink()
-    command("lab", tmp_path / "own", "--copy-only")
-    assert (tmp_path / "own/03_svm.ipynb").read_bytes() == b"my work" and len(
-        list((tmp_path / "own").iterdir())
-    ) == 15
-    command("lab", tmp_path / "class", "--copy-only", "--student")
-    assert sorted(path.name for path in (tmp_path / "class").iterdir()) == [
-        f"{name}.ipynb" for name in book.CHAPTERS
-    ]
-    for path in (tmp_path / "class").iterdir():
-        text = path.read_text(encoding="utf-8")
-        assert (
-            "# Solution" not in text
-            and "Your answer" in text
-            and "jupytext" not in json.loads(text)["metadata"]
-        )

@@ -1,6 +1,7 @@
 """A Dask scheduler and two worker processes on loopback."""
 
 import os
+import tempfile
 import threading
 import time
 from importlib.util import find_spec
@@ -11,7 +12,6 @@ import pytest
 
 import vocat
 from vocat.runtime.parallel import cluster_client, parallel_map
-from vocat.study import stages
 
 
 @pytest.fixture
@@ -27,7 +27,9 @@ def cluster(require, monkeypatch):
         cluster_client.cache_clear()
 
 
-def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cluster, demo, monkeypatch):
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(
+    cluster, demo, monkeypatch, tmp_path
+):
     def study():
         counts = vocat.BagOfWords.named("dSIFT500", n_words=40, n_samples=4000).fit_transform(
             demo.train.paths
@@ -35,10 +37,10 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cluster, de
         topics = vocat.RandomizedPLSA(n_topics=5, n_models=6).fit_transform(
             counts, demo.train.target
         )
-        search = stages.scores_of(
-            [vocat.GMLDA(n_topics=k) for k in (3, 6)], counts, demo.train.target, counts[:9]
-        )
-        return [counts, topics, *search]
+        monkeypatch.setenv("VOCAT_CACHE", tempfile.mkdtemp(dir=tmp_path))
+        models = {k: vocat.GMLDA(n_topics=k) for k in (3, 6)}
+        search = vocat.compare(demo, np.resize(counts, (len(demo.everything), 40)), models)
+        return [counts, topics, *(run.scores for run in search.fits)]
 
     expected = study()
     monkeypatch.setenv("VOCAT_SCHEDULER", cluster.scheduler_address)

@@ -1,7 +1,6 @@
-"""A wheel and a git URL, each installed in a new environment that is then made read-only.
+"""An install from a git URL, in a new environment that is then made read-only.
 
-These download packages, so they run only on the interpreters that VOCAT_TEST_PYTHONS lists: the
-wheel on the first, and the git URL on the last.
+It downloads packages, so it runs only when VOCAT_TEST_EVERYTHING is set.
 """
 
 import io
@@ -17,19 +16,15 @@ import pytest
 from benchmarks.lab import server
 
 ROOT = Path(__file__).parents[1]
-PYTHONS = os.environ.get("VOCAT_TEST_PYTHONS", "").split(os.pathsep)
-pytestmark = pytest.mark.skipif(not PYTHONS[0], reason="VOCAT_TEST_PYTHONS is not set")
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("VOCAT_TEST_EVERYTHING"), reason="VOCAT_TEST_EVERYTHING is not set"
+)
 
 
 def run(*line, **options):
     done = subprocess.run(line, capture_output=True, encoding="utf-8", **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def wheel(folder):
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
-    return next(folder.glob("*.whl"))
 
 
 def git_url(folder):
@@ -52,11 +47,10 @@ def make_read_only(package):
         path.chmod(path.stat().st_mode & 0o555)
 
 
-@pytest.mark.parametrize("python, source", [(PYTHONS[0], wheel), (PYTHONS[-1], git_url)])
-def test_every_command_works_from_a_read_only_install(python, source, class_folders, tmp_path):
-    run(python, "-m", "venv", tmp_path / "env")
+def test_every_command_works_from_a_read_only_install(class_folders, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "env")
     programs = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
-    run(programs / "python", "-m", "pip", "install", source(tmp_path / "source"))
+    run(programs / "python", "-m", "pip", "install", git_url(tmp_path / "source"))
     package = next((tmp_path / "env").rglob("site-packages/vocat"))
     make_read_only(package)
     before = set(package.rglob("*"))

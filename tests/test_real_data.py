@@ -1,17 +1,16 @@
 """Accuracy on the real data sets, which VOCAT_TEST_DATA points at."""
 
 import numpy as np
-import pytest
+from sklearn.pipeline import make_pipeline
 
 import vocat
 from vocat.evaluation.thresholds import recognition_rate
-from vocat.study import scenes, stages
-
-pytestmark = pytest.mark.filterwarnings("ignore:The same picture")
+from vocat.lessons.datasets import draw, open_scenes
+from vocat.study.features import counts_of
 
 
 def test_the_thesis_reproduces_and_supervised_topics_beat_its_svm(voc):
-    counts = stages.features(voc, "dSIFT500")
+    counts = counts_of(voc, "dSIFT500")
     svm, lda, supervised = (
         model.fit(counts.train, voc.train.target).score(counts.test, voc.test.target)
         for model in (vocat.PairwiseSVM(C=2, gamma=2**-7), vocat.GMLDA(), vocat.SupervisedLDA())
@@ -42,10 +41,11 @@ def test_supervised_topics_on_labelme(real_data):
 
 
 def test_randomized_plsa_and_the_fast_recipe_on_scenes(real_data):
-    pool = scenes.open_scenes(real_data / "scenes8").everything
-    draws = [scenes.draw(pool, 150, run=0)]
-    counts = scenes.counts_for(pool, draws, vocat.BagOfWords.named("opponent1500"))
-    assert scenes.run_method(vocat.RandomizedPLSA(), counts, pool, draws)["rate"][0] >= 0.84
-    train, test = pool.take(draws[0].train), pool.take(draws[0].test)
-    model = vocat.recipe("fast").fit(train.paths, train.target)
-    assert recognition_rate(test.labels, model.predict_proba(test.paths)) >= 0.9
+    pool = open_scenes(real_data / "scenes8").everything
+    rows = draw(pool, 150, run=0)
+    train, test = pool.take(rows.train), pool.take(rows.test)
+    steps = vocat.BagOfWords.named("opponent1500"), vocat.RandomizedPLSA()
+    ensemble = make_pipeline(*steps, vocat.PairwiseSVM(kernel="chi2"))
+    for model, least in ((ensemble, 0.84), (vocat.recipe("fast"), 0.9)):
+        scores = model.fit(train.paths, train.target).predict_proba(test.paths)
+        assert recognition_rate(test.labels, scores) >= least

@@ -1,4 +1,6 @@
 import ast
+import runpy
+import shutil
 import subprocess
 import sys
 import threading
@@ -24,6 +26,8 @@ LAYERS = [
     "recipes",
     "views",
     "study",
+    "lessons",
+    "reports",
     "commands",
 ]
 
@@ -45,34 +49,47 @@ def test_every_public_name_resolves():
 
 
 def test_each_folder_imports_only_from_those_above_it():
-    for path in fingerprint.PACKAGE.glob("*/*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if (
-                path.parent.name in LAYERS
-                and isinstance(node, ast.ImportFrom)
-                and node.module.startswith("vocat.")
-            ):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(path.parent.name), (
-                    path
-                )
+    for path in fingerprint.PACKAGE.glob("*/**/*.py"):
+        layer = LAYERS.index(path.relative_to(fingerprint.PACKAGE).parts[0])
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("vocat."):
+                assert LAYERS.index(node.module.split(".")[1]) <= layer, path
 
 
-def test_fingerprint_follows_imports_into_other_files(tmp_path, monkeypatch):
+def test_fingerprint_follows_imports_into_other_files(tmp_path):
+    package = tmp_path / "vocat"
+    (package / "runtime").mkdir(parents=True)
+    shutil.copy(fingerprint.__file__, package / "runtime")
+
     def fingerprint_with(**sources):
         for name, source in sources.items():
-            (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
-        fingerprint._read.cache_clear()
-        return fingerprint.code_fingerprint.__wrapped__("vocat.caller")
+            (package / f"{name}.py").write_text(source, encoding="utf-8")
+        module = runpy.run_path(package / "runtime/fingerprint.py")
+        return module["code_fingerprint"]("vocat.caller")
 
-    monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path)
     first = fingerprint_with(
-        caller="from vocat import (\n middle,\n)", middle="from vocat.callee import f", callee="1"
+        caller="from vocat import (\n middle,\n)",
+        middle="lazy from vocat.callee import f",
+        callee="1",
     )
     assert fingerprint_with(unrelated="2") == first
     assert fingerprint_with(callee="2") != first
 
 
-def test_lanes_agree_with_numpy(rng):
+def test_jsonschema_would_still_load_its_slow_parser_of_iris():
+    """When this fails, delete the entry that ``cli.main`` puts into ``sys.modules``."""
+    code = "import sys, nbformat; print('rfc3987_syntax' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"
+
+
+def test_importing_changes_no_setting_of_other_libraries():
+    code = (
+        "import cv2; n = cv2.getNumThreads(); from vocat import *; print(cv2.getNumThreads() - n)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
+
+
+def test_vectors_agree_with_numpy(rng):
     @numba.njit
     def compute(values, out, counts):
         a, b = simd.load(values, (0, 3)), simd.load(values, (1, 0))

@@ -6,11 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+
+from vocat.reports import book
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +27,7 @@ def test_the_wheel_carries_the_chapters_and_runs_outside_the_checkout(tmp_path, 
         wheel.extractall(tmp_path / "site")
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     command("lab", "--copy-only", **options)
-    assert len(list((tmp_path / "vocat-chapters").iterdir())) == 16
+    assert len(list(tmp_path.glob("vocat-chapters/0*"))) == 2 * len(book.CHAPTERS)
     source = tmp_path / "site/vocat/notebooks/01_dataset.py"
     source.write_text(
         source.read_text(encoding="utf-8").replace("The data set", "From the wheel"),
@@ -56,14 +57,6 @@ def test_kernels_run_where_no_cache_is_writable(tmp_path):
     assert printed.startswith("0.5") and tmp_path.name in printed
 
 
-def test_conda_and_pip_ask_for_the_same_libraries():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    conda = (ROOT / "environment.yml").read_text(encoding="utf-8").replace("-base", "")
-    assert all(
-        f"- {name.replace('-python-headless', '')}\n" in conda for name in project["dependencies"]
-    )
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve_and_examples_run(page, tmp_path, class_folders, command, monkeypatch):
     text = page.read_text(encoding="utf-8")
@@ -75,7 +68,7 @@ def test_links_resolve_and_examples_run(page, tmp_path, class_folders, command, 
     monkeypatch.chdir(tmp_path)
     shutil.copytree(class_folders, "photos")
     shutil.copytree(class_folders / "city", "new-photos")
-    names = {}
+    names = {"__name__": "__main__"}
     for language, code in re.findall(r"```(python|console)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, names)

@@ -37,9 +37,9 @@ def require_room(out: Path, runs: list[Run]) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
 
-def marked(notebook: bytes) -> Iterator[Note]:
-    """The notes that ``Chapter`` left on a notebook's outputs, each with its text and HTML."""
-    for cell in json.loads(notebook)["cells"]:
+def marked(cells: list[dict[str, Any]]) -> Iterator[Note]:
+    """The notes that ``Chapter`` left on these cells' outputs, each with its text and HTML."""
+    for cell in cells:
         for output in cell.get("outputs", []):
             if note := output.get("metadata", {}).get("vocat"):
                 yield note, {kind: "".join(lines) for kind, lines in output["data"].items()}
@@ -72,7 +72,7 @@ def write_report(data: Dataset, runs: list[Run], out: Path) -> tuple[str, list[s
         notes = [
             note
             for name in notebooks
-            for note in marked(files.get(name) or (out / name).read_bytes())
+            for note in marked(json.loads(files.get(name) or (out / name).read_bytes())["cells"])
         ]
         summary = _summary(notes)
         headlines = _headlines(data, notes, summary)

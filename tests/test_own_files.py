@@ -1,0 +1,103 @@
+"""The rule for writing: vocat deletes or replaces only what it wrote and nobody has changed."""
+
+import json
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import nbformat
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vocat
+from tools.renew_notebooks import renew
+from vocat.reports import book
+from vocat.reports.handouts import copy_chapters
+from vocat.runtime.files import OwnFiles, replacing
+
+steps = st.tuples(
+    st.sampled_from(["user writes", "write", "publish", "remove"]),
+    st.sampled_from(["a", "b", "inner/a"]),
+)
+
+
+@given(st.lists(steps, max_size=12))
+def test_no_sequence_of_writes_loses_a_users_file(sequence):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, theirs, ours = Path(scratch), {}, {}
+        for number, (action, name) in enumerate(sequence):
+            own, content = OwnFiles(folder), f"{number}".encode()
+            if action == "user writes":
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(content)
+                theirs[name] = content
+            elif action == "remove":
+                own.remove()
+                ours = {}
+            else:
+                with suppress(vocat.InputError):
+                    own.write(name, content) if action == "write" else own.publish({name: content})
+                if name not in theirs:
+                    ours = (ours if action == "write" else {}) | {name: content}
+            files = (path for path in folder.rglob("[ab]") if path.is_file())
+            found = {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+            assert found == ours | theirs
+
+
+def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
+    (tmp_path / "model").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "model") as scratch:
+        scratch.write_bytes(b"half")
+        raise KeyboardInterrupt
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize("name", ["01_dataset.ipynb", "index.html"])
+def test_a_run_refuses_a_folder_with_a_teachers_file(command, tmp_path, name):
+    (tmp_path / name).write_bytes(b"mine")
+    done = command("run", "--chapter", "1", "--out", tmp_path, succeeds=False)
+    assert name in done.stderr and "0.1.0" in done.stderr
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"mine"]
+
+
+def test_copies_keep_a_readers_edits(command, tmp_path):
+    command("lab", tmp_path, "--copy-only")
+    (tmp_path / "03_svm.ipynb").write_bytes(b"my work")
+    (tmp_path / "03_svm.py").unlink()
+    assert copy_chapters(tmp_path) == (len(book.CHAPTERS) - 1, 1)
+    assert (tmp_path / "03_svm.ipynb").read_bytes() == b"my work"
+    assert not (tmp_path / "03_svm.py").exists()
+
+
+def test_students_get_no_solutions_even_from_a_full_copy(command, tmp_path):
+    copy_chapters(tmp_path)
+    command("lab", tmp_path, "--copy-only", "--student")
+    paths = sorted(tmp_path.glob("[!.]*"))
+    assert [path.name for path in paths] == [f"{name}.ipynb" for name in book.CHAPTERS]
+    for text in (path.read_text(encoding="utf-8") for path in paths):
+        assert "# Solution" not in text and "Your answer" in text
+        assert "jupytext" not in json.loads(text)["metadata"]
+
+
+def test_a_handout_is_refused_where_an_edited_copy_has_solutions(tmp_path):
+    copy_chapters(tmp_path)
+    with (tmp_path / "03_svm.py").open("ab") as script:
+        script.write(b"# A teacher's note.")
+    with pytest.raises(vocat.InputError, match=r"03_svm\.py"):
+        copy_chapters(tmp_path, student=True)
+
+
+def test_renewing_a_notebook_never_loses_an_edit(tmp_path):
+    script = Path(shutil.copy(book.CHAPTERS["01_dataset"], tmp_path))
+    path = script.with_suffix(".ipynb")
+    assert renew([script]) is None
+    script.write_bytes(script.read_bytes() + b"\n# %%\nfrom_the_script = 1\n")
+    assert renew([script]) is None
+    notebook = nbformat.read(path, 4)
+    assert notebook.cells[-1].source == "from_the_script = 1"
+    notebook.cells[0].source = "An edit in the notebook alone."
+    nbformat.write(notebook, path)
+    assert path.name in renew([script])
+    assert nbformat.read(path, 4) == notebook
