@@ -52,21 +52,24 @@ chapter = Chapter(data, out)
 # %% [markdown]
 # ## What does a class look like?
 #
-# Pick a class and page through it. Look for three kinds of trouble: two objects of one class that
-# look nothing alike, an object that fills little of its picture, and one that is partly hidden.
-# Where the data set has boxes they are drawn, but no model in this course learns from them. A model
-# is told only *which* classes are in each picture.
+# A **class** is a kind of object, such as boat, and a picture's **labels** are the classes that are
+# in it. Pick a class and page through its pictures. Look for three kinds of trouble: two objects of
+# one class that look nothing alike, an object that fills little of its picture, and one that is
+# partly hidden.
+#
+# Where the data set has boxes round its objects, they are drawn. But no model in this course learns
+# from them. A model is told only *which* classes are in each picture.
 
 # %%
 vocat.DatasetBrowser(data)
 
 # %% [markdown]
-# A dashed box is a *difficult* object, such as one too small to recognise without its
-# surroundings. If all of a picture's objects of a class are difficult, the picture counts as
-# neither a yes nor a no for that class.
+# A dashed box is a *difficult* object, such as one too small to recognise without its surroundings.
+# If all of a picture's objects of a class are difficult, the picture counts as neither a yes nor a
+# no for that class.
 #
-# So the labels form a table with a row for each picture and a column for each class. It holds 1
-# for present, 0 for absent and NaN for "do not score this".
+# So the labels form a table with a row for each picture and a column for each class. It holds 1 for
+# present, 0 for absent, and NaN ("not a number") for a cell that is not to be scored.
 
 # %%
 labels = pd.DataFrame(data.train.indicator, data.train.ids, data.classes)
@@ -83,14 +86,17 @@ chapter.say(
 # %% [markdown]
 # ## Three splits, three jobs
 #
-# - **Training** pictures fit everything: the visual vocabulary and the classifiers.
-# - **Validation** pictures choose between settings, such as the number of topics.
+# The pictures are divided into three parts, called **splits**.
+#
+# - **Training** pictures are the ones that a model learns from. We say that it is *fitted* to them.
+# - **Validation** pictures help us to choose between models, and between their settings.
 # - **Test** pictures give the final score. If they helped to choose anything, that score would be
 #   too hopeful.
 #
-# On PASCAL VOC the thesis replaces the class `train` by `no_object`, for pictures with none of the
-# other 19 classes. Every VOC picture has some object, so those are all pictures of trains. The
-# thesis's lists of pictures are lost, so we draw 350 of the official validation set for
+# The thesis uses the photographs of the PASCAL Visual Object Classes challenge, or VOC, of 2008. It
+# leaves out one of the 20 classes, railway trains, and adds `no_object` for pictures with none of
+# the other 19. Every VOC picture has some object, so `no_object` really means a train and nothing
+# else. The thesis's lists of pictures are lost. So we draw 350 of the official validation set for
 # validation, as it did, and test on all the rest.
 #
 # The splits are only comparable if their classes come in similar proportions. Do they?
@@ -127,9 +133,10 @@ if data.official_voc and "no_object" in data.classes:
 # %% [markdown]
 # ## Why accuracy misleads
 #
-# Here is a classifier that never looks at the picture: it says "no" to everything. Its *accuracy*
-# is the share of its answers that are right. Its *recall* is the share of a class's pictures that
-# it finds. Guess both for the rarest class before you run the cell.
+# A **classifier** is a program that says which classes are in a picture. Here is one that never
+# looks at the picture: it says "no" to everything. Its *accuracy* is the share of its answers that
+# are right. Its *recall* is the share of a class's pictures that it finds. Guess both for the
+# rarest class before you run the cell.
 
 # %%
 always_no = np.zeros(data.val.labels.shape)
@@ -138,7 +145,7 @@ counts = confusion(data.val.indicator, always_no, thresholds=0.5)
 ax = plots.class_bars(
     {"accuracy": counts.accuracy}, data.classes, ylabel="accuracy (%)", heading='Always saying "no"'
 )
-chapter.show(ax)
+chapter.show(ax, title="The accuracy of a classifier that never looks")
 chapter.say(
     f"Its mean accuracy is {counts.macro('accuracy'):.0%}, and "
     f"its mean recall is {counts.macro('recall'):.0%}."
@@ -150,9 +157,9 @@ chapter.say(
 #
 # ## Which classes come together?
 #
-# Objects keep company. Each row below takes the pictures of one class and shows how often each
-# other class is also there. A classifier will use such hints whether we want it to or not: it may
-# find a boat by finding water.
+# Some objects tend to appear together. Each row below takes the pictures of one class and shows how
+# often each other class is also there. A classifier will use such hints whether we want it to or
+# not: it may find a boat by finding water.
 
 # %%
 present = data.train.labels.astype(float)
@@ -160,7 +167,10 @@ together = pd.DataFrame(
     present.T @ present / present.sum(axis=0)[:, None], data.classes, data.classes
 )
 together = together.rename_axis(index="pictures with", columns="also have")
-chapter.show(plots.heatmap(together, heading="share of pictures (%)", digits=0))
+chapter.show(
+    plots.heatmap(together, heading="share of pictures (%)", digits=0),
+    title="How often one class comes with another",
+)
 
 # %% [markdown]
 # ## Recap
@@ -174,26 +184,27 @@ chapter.show(plots.heatmap(together, heading="share of pictures (%)", digits=0))
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** Given a boolean table of labels, find the mean number of labels on a picture.
 
 
 # %% tags=["exercise"]
 def labels_per_image(labels):
-    return ...  # Your answer.
-
-
-check(labels_per_image)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def labels_per_image(labels):
+    ### BEGIN SOLUTION
     return labels.sum(axis=1).mean()
+    ### END SOLUTION
 
 
-check(labels_per_image, must_pass=True)
+# %% tags=["check"]
+check(labels_per_image)
+### BEGIN HIDDEN TESTS
+check(
+    labels_per_image,
+    (([[True, True, False, True], [False, False, False, True]],), 2),
+    must_pass=True,
+)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** For each class, find the best accuracy that a classifier can reach by always giving the
@@ -202,38 +213,70 @@ check(labels_per_image, must_pass=True)
 
 # %% tags=["exercise"]
 def lazy_accuracy(labels):
-    return ...  # Your answer.
-
-
-check(lazy_accuracy)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def lazy_accuracy(labels):
+    ### BEGIN SOLUTION
     frequency = labels.mean(axis=0)
     return np.maximum(frequency, 1 - frequency)
+    ### END SOLUTION
 
 
-check(lazy_accuracy, must_pass=True)
+# %% tags=["check"]
+check(lazy_accuracy)
+### BEGIN HIDDEN TESTS
+check(
+    lazy_accuracy,
+    (([[True, False], [True, False], [True, True], [False, False], [True, True]],), [0.8, 0.6]),
+    must_pass=True,
+)
+### END HIDDEN TESTS
 
 # %% [markdown]
-# **3.** Find the chance that a picture has class `other`, given that it has class `given`. Both
-# are column numbers. Is it the same the other way round?
+# **3.** Find the chance that a picture has class `other`, given that it has class `given`. Both are
+# column numbers. Is it the same the other way round?
 
 
 # %% tags=["exercise"]
 def chance_together(labels, given, other):
-    return ...  # Your answer.
-
-
-check(chance_together)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def chance_together(labels, given, other):
+    ### BEGIN SOLUTION
     return labels[labels[:, given], other].mean()
+    ### END SOLUTION
 
 
-check(chance_together, must_pass=True)
+# %% tags=["check"]
+check(chance_together)
+### BEGIN HIDDEN TESTS
+check(
+    chance_together,
+    (([[True, True], [True, False], [True, False], [True, False]], 0, 1), 0.25),
+    must_pass=True,
+)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** How small can a test set be? Draw `size` different pictures at random, 200
+# times, and return the share of those draws in which some class has no picture at all. Before you
+# run it, predict the size at which that share falls below one in ten.
+
+
+# %% tags=["exercise"]
+def share_missing_a_class(labels, size):
+    ### BEGIN SOLUTION
+    rng = np.random.default_rng(0)
+    draws = [rng.permutation(labels)[:size] for _ in range(200)]
+    return np.mean([not drawn.any(axis=0).all() for drawn in draws])
+    ### END SOLUTION
+
+
+some_labels = data.train.labels[:2000]
+print({size: str(share_missing_a_class(some_labels, size)) for size in (5, 10, 30, 100)})
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+one_in_ten = np.eye(2, dtype=bool).repeat([90, 10], axis=0)
+assert share_missing_a_class(one_in_ten, 1) == 1 and share_missing_a_class(one_in_ten, 100) == 0
+assert 0.2 < share_missing_a_class(one_in_ten, 10) < 0.47
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# The rarest class decides. If it is in a share $p$ of the pictures, then a draw of $n$ misses it
+# with a chance of about $(1 - p)^n$. That falls below one in ten when $n$ is about $2.3 / p$. Even
+# then, the class's score would rest on two or three pictures.

@@ -22,7 +22,9 @@
 # - how SIFT describes a patch, by writing it yourself;
 # - how k-means invents a vocabulary, and what the counts forget.
 #
-# This is the thesis's sections 3.2 and 3.3. Its four feature sets are:
+# This is the thesis's sections 3.2 and 3.3. The numbers that stand for a picture are its
+# **features**, and one way of making them is a **feature set**. The thesis has four, whose parts
+# this chapter explains:
 #
 # | Name | Points | Descriptor | Words |
 # |---|---|---|---|
@@ -32,8 +34,6 @@
 # | `hCSIFT300` | Harris-Laplace corners | SIFT on red, green and blue | 300 |
 
 # %%
-import math
-
 import numpy as np
 
 import vocat
@@ -72,16 +72,19 @@ chapter = Chapter(data, out, feature_set)
 busiest = data.train.labels.sum(axis=1).argmax()
 image = vocat.read_image(data.train.paths[busiest], max_side=500)
 grey = vocat.to_grey(image)
-chapter.show(diagrams.edges_corners_blobs(grey))
+chapter.show(
+    diagrams.edges_corners_blobs(grey), title="Where each kind of detector responds, in black"
+)
 
 # %% [markdown]
-# The Harris-Laplace detector uses both of the last two. Over a window it averages products of the
-# gradient $(g_x, g_y)$ into a matrix $M$, and keeps the peaks of
+# The **gradient** $(g_x, g_y)$ at a pixel says how fast the brightness changes across and down. The
+# Harris-Laplace detector averages $g_x^2$, $g_x g_y$ and $g_y^2$ over a window, and sets them out
+# as a 2 by 2 matrix $M$. It then keeps the peaks of
 #
 # $$\det M - 0.06 \, (\mathrm{trace} \, M)^2$$
 #
-# which is large only if the gradients point in more than one direction. It does this at many
-# scales, and keeps a corner only at the scale where the blob response peaks too.
+# which is large only if the gradients point in more than one direction. It does this with windows
+# of many sizes, and keeps each corner at the size where it looks most like a blob.
 #
 # The alternative is not to choose at all, and to take every point of a grid.
 
@@ -94,7 +97,7 @@ axes = pictures.gallery(
 )
 pictures.draw_points(axes[0], corners * [1, 1, 2], circles=True)
 pictures.draw_points(axes[1], grid, circles=False)
-chapter.show(axes)
+chapter.show(axes, title="Two ways to choose points. A circle shows the size of its corner")
 
 # %% [markdown]
 # Corners skip smooth areas, and the grid does not. Sky and water say a lot about what else is
@@ -102,66 +105,98 @@ chapter.show(axes)
 #
 # ## SIFT from scratch
 #
-# Brightness changes with the light, but the *direction* in which it changes mostly does not. SIFT
-# lays 4 by 4 cells over a patch, and in each cell adds up the gradients that point in each of 8
-# directions. That makes 128 numbers. Each gradient is shared between its nearest cells and
-# directions, so that a small shift changes the numbers only a little.
-
-
-# %%
-def plain_sift(patch, cell):
-    """The descriptor of a patch that is five cells wide."""
-    dy, dx = np.gradient(patch)
-    histogram = np.zeros((4, 4, 8))
-    for y, x in np.ndindex(patch.shape):
-        strength = math.hypot(dx[y, x], dy[y, x])
-        direction = math.atan2(dy[y, x], dx[y, x]) / (2 * math.pi) * 8 % 8
-        low, part = int(direction), direction % 1
-        for row, column in np.ndindex(4, 4):
-            share = max(0, 1 - abs(y / cell - row - 1)) * max(0, 1 - abs(x / cell - column - 1))
-            histogram[row, column, low % 8] += strength * share * (1 - part)
-            histogram[row, column, (low + 1) % 8] += strength * share * part
-    window = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)  # The middle of the patch counts most.
-    values = (histogram * np.outer(window, window)[..., None]).ravel()
-    values = np.minimum(values / np.linalg.norm(values), 0.2)  # No one edge may dominate.
-    return values / np.linalg.norm(values)
-
+# Next we need a **descriptor**: a short list of numbers that is nearly the same for patches that
+# look alike. We will build the best known one, SIFT (Lowe, 2004), in four steps on a single patch.
+#
+# **Step 1: gradients.** Brightness changes with the light, but the *direction* in which it changes
+# mostly does not. So we describe each pixel by its gradient's strength and direction.
 
 # %%
-cell = 6
-points, descriptors = vocat.dense_sift(grey, step=6, bin_size=cell)
+cell, half = 6, 15  # The patch is five cells wide, and we take the busiest that we can find.
+padded = np.pad(grey, half + 1, mode="reflect")
+points, descriptors = vocat.dense_sift(padded, step=6, bin_size=cell)
 patches = {
-    number: grey[y - 15 : y + 16, x - 15 : x + 16]
+    number: padded[y - half : y + half + 1, x - half : x + half + 1]
     for number, (x, y) in enumerate(points[:, :2].astype(int))
-    if 15 <= x < grey.shape[1] - 15 and 15 <= y < grey.shape[0] - 15
+    if half <= x < padded.shape[1] - half and half <= y < padded.shape[0] - half
 }
-if patches:
-    number = max(patches, key=lambda number: patches[number].std())
-    ours = plain_sift(patches[number], cell)
-    assert ours @ descriptors[number] > 0.999
-    chapter.show(pictures.descriptor_stars(ours, patches[number][3:-3, 3:-3]))
+number = max(patches, key=lambda number: patches[number].std())
+patch = patches[number]
 
-    slow = seconds(lambda: plain_sift(patches[number], cell))
-    fast = seconds(lambda: vocat.dense_sift(grey, 6, cell)) / len(points)
-    chapter.say(
-        f"The cosine between ours and the package's is {ours @ descriptors[number]:.5f}. Ours "
-        f"takes {slow * 1e3:.0f} ms a descriptor and the package {fast * 1e6:.2f} µs: it is "
-        "compiled, and neighbouring descriptors share their cells."
-    )
+dy, dx = np.gradient(patch)
+strength, direction = np.hypot(dx, dy), np.arctan2(dy, dx)
 
 # %% [markdown]
-# Each star is a cell, and each ray points from dark towards light.
+# **Step 2: eight directions.** We sort the gradients into eight layers, one for each point of the
+# compass. A gradient that points between two of them is shared between both, by the *tent* function
 #
+# $$t(d) = \max(0, \, 1 - |d|)$$
+#
+# where $d$ is how far away it points, in eighths of a turn. Sharing means that a slight turn of the
+# patch changes the numbers only slightly.
+
+
+# %%
+def tent(distance):
+    return np.maximum(0, 1 - abs(distance))
+
+
+eighths = direction / (2 * np.pi) * 8
+layers = np.array([strength * tent((eighths - k + 4) % 8 - 4) for k in range(8)])
+
+brightest = strength.max() + 1e-9
+sheets = [patch, 1 - strength / brightest, *(1 - layers / brightest)]
+axes = pictures.gallery(sheets, ["the patch", "all gradients", *"→↘↓↙←↖↑↗"], columns=5)
+chapter.show(
+    axes, title="A patch's gradients, sorted by direction. Arrows point from dark to light"
+)
+
+# %% [markdown]
+# **Step 3: sixteen cells.** We lay 4 by 4 cells over the patch, and add up each layer within each
+# cell. The same tent shares each pixel between its nearest cells, so a small shift matters little
+# too. That leaves 4 × 4 × 8 = 128 numbers.
+
+# %%
+shares = tent(np.arange(len(patch)) / cell - np.arange(1, 5)[:, None])  # A row for each cell.
+histogram = np.stack([shares @ layer @ shares.T for layer in layers], axis=-1)
+
+window = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)  # The middle of the patch counts most.
+values = (histogram * np.outer(window, window)[..., None]).ravel()
+
+# %% [markdown]
+# **Step 4: forget the contrast.** Scaling the numbers to unit length makes a dim patch equal to a
+# bright one. We then cap them at 0.2, so that no single glaring edge can dominate, and scale them
+# again. Finally we check the result against the package's.
+
+# %%
+capped = np.minimum(values / (np.linalg.norm(values) + 1e-12), 0.2)
+ours = capped / (np.linalg.norm(capped) + 1e-12)
+
+gap = abs(ours - descriptors[number]).max()
+assert gap < 0.02
+chapter.show(
+    pictures.descriptor_stars(ours, patch[3:-3, 3:-3]),
+    title="The finished descriptor. Each star is a cell, and each ray is one of the 128 numbers",
+)
+each = seconds(lambda: vocat.dense_sift(padded, 6, cell)) / len(points)
+chapter.say(
+    f"Our 128 numbers are within {gap:.4f} of the package's. It takes {each * 1e6:.1f} "
+    "microseconds a descriptor, because it is compiled and neighbouring patches share their cells."
+)
+
+# %% [markdown]
 # ## A vocabulary
 #
-# No two descriptors are exactly equal, so we cannot count them yet. k-means finds a few hundred
-# typical ones among a sample from the training pictures. These centres $c_k$ are the visual words,
-# and a descriptor $d$ becomes the word
+# No two descriptors are exactly equal, so we cannot count them yet. The **k-means** method finds a
+# few hundred typical ones among a sample from the training pictures. It gives each descriptor to
+# its nearest centre, moves each centre to the mean of its descriptors, and repeats. The centres
+# $c_k$ are the visual words, and the list of them is the *vocabulary* or **codebook**. A descriptor
+# $d$ becomes the nearest word:
 #
 # $$\mathrm{word}(d) = \arg\min_k \Vert d - c_k \Vert$$
 #
-# `cached(f, ...)` is `f(...)`, kept on disk. Later chapters ask for the same counts and get them
-# at once.
+# `cached(f, ...)` calls `f(...)` and keeps the result on disk, so later chapters get the same
+# counts at once.
 
 # %%
 bag = vocat.BagOfWords.named(feature_set, random_state=seed)
@@ -182,7 +217,8 @@ vocat.FeatureExplorer(data.train.paths, bag, caption=data.title)
 # %% [markdown]
 # ## The bag
 #
-# Each picture is now one row of counts. Here is the picture from above, beside the average.
+# Each picture is now one row of counts: a **bag of words**. Divided by its total, the row is called
+# a *histogram*. Here is the picture from above, beside the average.
 
 # %%
 shares = counts["train"] / counts["train"].sum(axis=1, keepdims=True).clip(1)
@@ -190,7 +226,8 @@ order = np.argsort(-shares.mean(axis=0))
 lines = {"this picture": shares[busiest], "the average picture": shares.mean(axis=0)}
 series = {name: dict(enumerate(line[order])) for name, line in lines.items()}
 chapter.show(
-    plots.sweep(series, xlabel="visual words, commonest first", ylabel="share of words (%)")
+    plots.sweep(series, xlabel="visual words, commonest first", ylabel="share of words (%)"),
+    title="One picture's histogram of words",
 )
 
 lengths = np.concatenate([table.sum(axis=1) for table in counts.values()])
@@ -207,8 +244,8 @@ if empty := [name for name, length in zip(data.everything.ids, lengths) if not l
 
 # %% [markdown]
 # The counts forget *where* each word was. Cut a picture into large tiles and shuffle them, and its
-# row hardly changes. That is why a moved object is no longer a problem, and also why the bag
-# cannot see shape.
+# row hardly changes. That is why a moved object is no longer a problem, and also why the bag cannot
+# see shape.
 #
 # ## Recap
 #
@@ -221,7 +258,7 @@ if empty := [name for name, length in zip(data.everything.ids, lengths) if not l
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** A descriptor's four cell centres span `3 * cell + 1` pixels, and must lie inside the
 # picture. How many descriptors fit on a grid that starts at pixel 0?
@@ -229,19 +266,16 @@ if empty := [name for name, length in zip(data.everything.ids, lengths) if not l
 
 # %% tags=["exercise"]
 def grid_size(width, height, step, cell):
-    return ...  # Your answer.
-
-
-check(grid_size)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def grid_size(width, height, step, cell):
+    ### BEGIN SOLUTION
     return len(range(0, width - 3 * cell, step)) * len(range(0, height - 3 * cell, step))
+    ### END SOLUTION
 
 
-check(grid_size, must_pass=True)
+# %% tags=["check"]
+check(grid_size)
+### BEGIN HIDDEN TESTS
+check(grid_size, ((40, 30, 10, 4), 6), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** For each row of `descriptors`, find the number of the nearest row of `centres`. Try it
@@ -250,38 +284,67 @@ check(grid_size, must_pass=True)
 
 # %% tags=["exercise"]
 def nearest_word(descriptors, centres):
-    return ...  # Your answer.
-
-
-check(nearest_word)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def nearest_word(descriptors, centres):
+    ### BEGIN SOLUTION
     return ((descriptors[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+    ### END SOLUTION
 
 
-check(nearest_word, must_pass=True)
+# %% tags=["check"]
+check(nearest_word)
+### BEGIN HIDDEN TESTS
+check(
+    nearest_word, (([[5, 5], [0, 1], [3, 0]], [[0, 0], [6, 6], [4, 0]]), [1, 0, 2]), must_pass=True
+)
+### END HIDDEN TESTS
 
 # %% [markdown]
-# **3.** Write SIFT's last step: scale to unit length, cap each value at 0.2, and scale again. What
-# happens to the result if the picture's contrast is doubled?
+# **3.** Without looking back, write SIFT's last step as a function. What happens to the result if
+# the picture's contrast is doubled?
 
 
 # %% tags=["exercise"]
 def tame(values):
-    return ...  # Your answer.
-
-
-check(tame)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def tame(values):
+    ### BEGIN SOLUTION
     capped = np.minimum(values / np.linalg.norm(values), 0.2)
     return capped / np.linalg.norm(capped)
+    ### END SOLUTION
 
 
-check(tame, must_pass=True)
+# %% tags=["check"]
+check(tame)
+### BEGIN HIDDEN TESTS
+check(tame, (([2.0, 2.0, 0.0, 2.0, 2.0],), [0.5, 0.5, 0, 0.5, 0.5]), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** Which changes does a bag of words notice? Write the *overlap* of two
+# pictures' histograms: for each word take the smaller of its two shares, and add those up. Before
+# you run it, put the three changes in order, from the one that will matter least to the one that
+# will matter most.
+
+
+# %% tags=["exercise"]
+def overlap(bag, first, second):
+    ### BEGIN SOLUTION
+    rows = bag.transform([first, second])
+    histograms = rows / rows.sum(axis=1, keepdims=True).clip(1)
+    return float(histograms.min(axis=0).sum())
+    ### END SOLUTION
+
+
+changed = {"dimmed": image / 2, "mirrored": image[:, ::-1], "on its side": np.rot90(image)}
+print({change: overlap(bag, image, other) for change, other in changed.items()})
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+from sklearn.preprocessing import FunctionTransformer
+
+as_they_are = FunctionTransformer(np.array)
+assert np.isclose(overlap(as_they_are, [1, 3, 0], [4, 2, 2]), 0.5)
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# Dimming matters least, because step 4 removes contrast. Mirroring swaps left and right, so it
+# leaves the words for level edges alone but changes the slanting ones. Turning the picture on its
+# side changes nearly every direction, and so most words. This SIFT does not turn with the patch, on
+# purpose: which way is up says a lot about a scene.

@@ -94,20 +94,21 @@ pictures.photo(diagrams.tiles(phi, 5), "the ten topics", cmap="Blues", vmin=-0.1
 pictures.photo(
     diagrams.tiles(toy[:10], 5), "ten pictures made from them", cmap="Blues", vmin=-0.1, ax=axes[1]
 )
-chapter.show(axes, toy=True)
+chapter.show(axes, title="A toy world. A darker cell is a commoner word", toy=True)
 
 # %% [markdown]
-# The blend $\theta$ comes from a Dirichlet distribution with parameter $\alpha$. A small $\alpha$
-# gives each picture few topics, and a large one gives it a little of everything. In the same way,
-# $\beta$ says how many words a topic is expected to use.
+# The blend $\theta$ comes from a *Dirichlet* distribution, which draws shares that sum to one. With
+# a small parameter $\alpha$ it gives each picture few topics, and with a large one a little of
+# everything. In the same way, $\beta$ says how many words a topic is expected to use. These two are
+# called **priors**, because they say what we expect before seeing any data.
 #
-# The thesis's model, **GM-LDA**, adds one step. Each *label* $w$ also draws a topic $u$ from the
-# picture's $\theta$, and is then drawn from that topic's distribution over labels, $\psi_u$. In
-# this diagram an arrow means "is drawn using", a box means "repeated for all", and only the shaded
-# circles are ever seen.
+# The thesis's model adds one step. It is called **GM-LDA**, after Blei and Jordan's
+# Gaussian-multinomial LDA. Each *label* $w$ also draws a topic $u$ from the picture's $\theta$, and
+# is then drawn from that topic's distribution over labels, $\psi_u$. In this diagram an arrow means
+# "is drawn using", a box means "repeated for all", and only the shaded circles are ever seen.
 
 # %%
-chapter.show(diagrams.plate(), toy=True)
+chapter.show(diagrams.plate(), title="How GM-LDA imagines that words and labels are made", toy=True)
 
 # %% [markdown]
 # ## Running the story backwards
@@ -136,9 +137,9 @@ def plain_sweep(tokens, topics, by_picture, by_word, alpha, beta):
 
 
 # %% [markdown]
-# Two samplers never take the same steps, so we check ours statistically. Start it where the
-# package's sampler has settled. If both draw from the same distribution, the likelihood will stay
-# level.
+# Two samplers never take the same steps, so we check ours statistically. The **likelihood** is the
+# probability that the current topics give to the words. We start our sampler where the package's
+# has settled. If both draw from the same distribution, the likelihood will stay level.
 
 # %%
 chain = Chain(toy, n_topics=10, alpha=0.3, beta=0.1, rng=rng)
@@ -181,13 +182,15 @@ vocat.GibbsPlayer()
 #
 # ## How long must it run?
 #
-# The first sweeps still remember the random start, and are called **burn-in**. The thesis
-# says that burn-in is over within 15 sweeps, and ranks its settings after that many. We can check,
-# by watching both the likelihood and the score.
+# The first sweeps still remember the random start, and are called **burn-in**. The thesis says that
+# burn-in is over within 15 sweeps, and ranks its settings after that many. We can check, by
+# watching both the likelihood and the score.
 #
 # The package has a faster route too, which is `GMLDA`'s default. It first takes 160 steps of EM, a
 # method that climbs straight to one good estimate (chapter 6 explains it), and starts the sampler
-# from there. Its `blocked` sampler draws from the same distribution as ours, on all cores.
+# from there. Our sampler is called *collapsed*, because it keeps only counts. The package's
+# *blocked* one also draws $\theta$ and $\phi$. It reaches the same distribution, and can use every
+# core.
 
 # %%
 lengths = (5, 15, 40, 150)
@@ -267,7 +270,10 @@ by_beta = {
 betas = {k: maps.idxmax() for k, maps in by_beta.items()}
 
 table = pd.DataFrame(by_beta).T.rename_axis(index="topics, K", columns="beta")
-chapter.show(plots.heatmap(table, heading=f"validation mean AP (%); chance is {100 * chance:.1f}"))
+chapter.show(
+    plots.heatmap(table, heading=f"validation mean AP (%); chance is {100 * chance:.1f}"),
+    title="The first stage: beta for each number of topics",
+)
 
 # %% [markdown]
 # The second stage compares the values of $K$ on this feature set. Scores within half a point are a
@@ -291,9 +297,9 @@ chapter.say(f"From best to worst: {ranking(by_topics)}. We take K = {k}.")
 # ## Counts, or histograms?
 #
 # LDA needs whole counts, but the thesis had histograms that sum to one. Its equation 5.1 divides
-# every value by the smallest positive one and rounds up. `GMLDA` does this to any features that
-# are not whole numbers. The effect is to give every picture as many words as the longest, and so
-# to overstate what is known about the short ones. Does it matter?
+# every value by the smallest positive one and rounds up. `GMLDA` does this to any features that are
+# not whole numbers. The effect is to give every picture as many words as the longest, and so to
+# overstate what is known about the short ones. Does it matter?
 
 # %%
 chosen = {"n_topics": k, "beta": betas.get(k, 0.1), "random_state": seed}
@@ -319,8 +325,9 @@ chapter.say(
 )
 
 # %% [markdown]
-# To *emit* labels, take those above a threshold, or a fixed number of the best. The model's
-# distributions are also available as tables (the thesis's section 5.2.3).
+# To turn probabilities into labels, we can take those above a threshold, or a fixed number of the
+# best. The thesis calls this *emitting* labels (its section 5.2.3). The cell also saves the model's
+# distributions as tables.
 
 # %%
 run = final.fits[0]
@@ -341,8 +348,8 @@ chapter.save(lda.top_words().reset_index(), "topics", "top_words")
 # %% [markdown]
 # ## What did it find?
 #
-# Step through the topics. Are they objects, parts of objects, or backgrounds? Then choose a
-# picture and a label, and see which regions speak for it.
+# Step through the topics. Are they objects, parts of objects, or backgrounds? Then choose a picture
+# and a label, and see which regions speak for it.
 
 # %%
 explorer = None
@@ -365,55 +372,49 @@ explorer
 # - Gibbs sampling redraws one word's topic at a time, from counts alone.
 # - In the thesis's model the topics are found without the labels, which are attached afterwards.
 #
-# Next, [chapter 5](05_evaluation.ipynb) sets it against the SVM.
+# Next, [chapter 5](05_evaluation.ipynb) compares this model with the SVM.
 
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
-# **1.** Given one picture's `theta` and the table `psi`, with a row of label probabilities for
-# each topic, find each label's probability. Can it ever exceed the label's largest value in `psi`?
+# **1.** Given one picture's `theta` and the table `psi`, with a row of label probabilities for each
+# topic, find each label's probability. Can it ever exceed the label's largest value in `psi`?
 
 
 # %% tags=["exercise"]
 def label_chances(theta, psi):
-    return ...  # Your answer.
-
-
-check(label_chances)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def label_chances(theta, psi):
+    ### BEGIN SOLUTION
     return theta @ psi
+    ### END SOLUTION
 
 
-check(label_chances, must_pass=True)
+# %% tags=["check"]
+check(label_chances)
+### BEGIN HIDDEN TESTS
+check(label_chances, (([0.5, 0.3, 0.2], [[1, 0], [0, 1], [0.5, 0.5]]), [0.6, 0.4]), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
-# **2.** Write equation 5.13 for one word, as probabilities that sum to one. For each topic you
-# have the count of this word, the count of all words, and the count in this picture. The word
-# itself is already taken out.
+# **2.** Write equation 5.13 for one word, as probabilities that sum to one. For each topic you have
+# the count of this word, the count of all words, and the count in this picture. The word itself is
+# already taken out.
 
 
 # %% tags=["exercise"]
 def topic_chances(of_word, of_topic, of_picture, alpha, beta, n_words):
-    return ...  # Your answer.
-
-
-check(topic_chances)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def topic_chances(of_word, of_topic, of_picture, alpha, beta, n_words):
+    ### BEGIN SOLUTION
     weights = (of_word + beta) / (of_topic + n_words * beta) * (of_picture + alpha)
     return weights / weights.sum()
+    ### END SOLUTION
 
 
-check(topic_chances, must_pass=True)
+# %% tags=["check"]
+check(topic_chances)
+### BEGIN HIDDEN TESTS
+check(topic_chances, (([1, 3], [6, 6], [2, 0], 1, 1, 4), [0.6, 0.4]), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **3.** Write equation 5.1: divide a table by its smallest positive value, and round up.
@@ -421,16 +422,44 @@ check(topic_chances, must_pass=True)
 
 # %% tags=["exercise"]
 def to_counts(histograms):
-    return ...  # Your answer.
-
-
-check(to_counts)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def to_counts(histograms):
+    ### BEGIN SOLUTION
     return np.ceil(histograms / histograms[histograms > 0].min())
+    ### END SOLUTION
 
 
-check(to_counts, must_pass=True)
+# %% tags=["check"]
+check(to_counts)
+### BEGIN HIDDEN TESTS
+check(to_counts, (([[0.25, 0.75], [0.625, 0.375]],), [[1, 3], [3, 2]]), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** How many words must a picture have before its topics can be found? Run a
+# `Chain` with ten topics for 150 sweeps, with `alpha=0.3` and `beta=0.1`, and return
+# `bars.bars_found` for its normalised `word_counts`. We try it on 300 toy pictures of each length.
+# Predict the length at which it starts to work.
+
+
+# %% tags=["exercise"]
+def bars_found_in(toy):
+    ### BEGIN SOLUTION
+    chain = Chain(toy, n_topics=10, alpha=0.3, beta=0.1, rng=np.random.default_rng(0))
+    for _ in range(150):
+        chain.collapsed_sweep()
+    return bars.bars_found(normalised(chain.word_counts + 0.1))
+    ### END SOLUTION
+
+
+print({length: bars_found_in(bars.draw_bars(300, length)[0]) for length in (1, 3, 10, 30, 100)})
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+assert bars_found_in(bars.draw_bars(400, 80, seed=5)[0]) >= 7
+assert bars_found_in(np.ones((50, 25), int)) == 0
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# LDA learns only from which words occur *together*. A picture of one word says nothing about that,
+# however many such pictures there are. A picture of $n$ words holds about $n^2 / 2$ pairs, so the
+# evidence grows quickly with length, and the bars appear rather suddenly. Real pictures have
+# thousands of words.

@@ -21,8 +21,8 @@
 # - how to tell a real difference from luck;
 # - which of the thesis's conclusions survive that test.
 #
-# This is the thesis's chapter 6, with the error bars that it lacks. Figures and tables carry its
-# numbers.
+# This is the thesis's chapter 6, with the error bars that it lacks. Our figures and tables are
+# numbered as its own are.
 
 # %%
 import numpy as np
@@ -32,7 +32,7 @@ from scipy.stats import spearmanrho
 import vocat
 from vocat import mean_average_precision
 from vocat.evaluation.curves import class_aps, defined_mean, median_average_precision
-from vocat.evaluation.intervals import chance_aps, interval
+from vocat.evaluation.intervals import Bootstrap, chance_aps, interval
 from vocat.evaluation.thresholds import best_threshold, confusion
 from vocat.lessons import published
 from vocat.lessons.chapter import Chapter
@@ -40,7 +40,7 @@ from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
 from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.lessons.timing import seconds
-from vocat.lessons.verdicts import ranking, tiers
+from vocat.lessons.verdicts import lead_in_words, ranking, tiers
 from vocat.study.features import counts_of
 from vocat.study.tables import UNIT, from_rows
 from vocat.views import plots
@@ -131,11 +131,11 @@ chance = chance_aps(truth)
 #
 # - **Precision** is the share of its yeses that are hits.
 # - **Recall** is the share of the class's pictures that it finds.
-# - **F** is their harmonic mean, which is high only if both are.
+# - **F** is twice their product over their sum, which is high only if both are.
 #
 # Drag the threshold up. False alarms fall and misses rise. (The thesis's section 6.2.2 says the
-# reverse, by a slip.) The pictures shown are those nearest the threshold, which will be the next
-# to change sides.
+# reverse, by a slip.) The pictures shown are those nearest the threshold, which will be the next to
+# change sides.
 
 # %%
 result.inspect()
@@ -144,8 +144,8 @@ result.inspect()
 # ## Average precision from scratch
 #
 # The curve shows every threshold at once, and **average precision** (AP) is its typical height.
-# PASCAL VOC's *11-point* rule takes the recalls 0, 0.1, ..., 1, finds the best precision at each
-# or beyond it, and averages them.
+# PASCAL VOC's *11-point* rule takes the recalls 0, 0.1, ..., 1, finds the best precision at each or
+# beyond it, and averages them.
 
 
 # %%
@@ -195,12 +195,13 @@ chapter.show(axes, "fig6-2_curves", f"Figure 6.2: precision and recall, {first}"
 # %% [markdown]
 # ## The headline, and how sure it is
 #
-# **Mean AP** averages over classes, each counting alike. Another sample of test pictures would
-# give another value. The **bootstrap** imitates that: draw as many pictures as we have, with
+# **Mean AP** averages over classes, each counting alike. Another sample of test pictures would give
+# another value. The **bootstrap** imitates that: draw as many pictures as we have, with
 # replacement, score them, and repeat 1,000 times.
 #
 # To compare two models, score both on the *same* draws and subtract. The luck that they share then
-# cancels. Interpolated AP runs high on resamples, so each interval is shifted back by that bias.
+# cancels. The middle 95% of the differences make a **95% interval**, which we write in brackets. AP
+# tends to come out a little high on such draws, so each interval is shifted back by that much.
 
 # %%
 maps = {name: {model: result.draws((name, model)) for model in MODELS} for name in counts}
@@ -226,8 +227,16 @@ dots = {f"{name}, {model}": result.mean_ap((name, model)) for name, model in res
 ax = plots.intervals(dots, xlabel="test mean AP (%)", chance=result.chance, published=marks)
 chapter.show(ax, "table6-1", "Table 6.1 as a picture")
 
+lead = lead_in_words("the SVM", "the topic model", interval(average["svm"] - average["lda"]))
+chapter.conclude(
+    f"We compared a support vector machine (SVM) with a topic model (LDA) on {len(truth):,} test "
+    f"pictures, which they saw as bags of visual words ({', '.join(counts)}). In mean average "
+    f"precision, the SVM scores {100 * average['svm'][0]:.1f}, the topic model "
+    f"{100 * average['lda'][0]:.1f}, and random guessing {100 * result.chance:.1f}. So {lead}"
+)
+
 # %% [markdown]
-# The number also depends on things that are not the model:
+# Mean AP also depends on things that are not the model:
 #
 # - **The rule.** Since 2010 VOC has used the *area* under the curve. The thesis drew its curves
 #   from the thresholds 0, 0.01, ..., 1, which merges pictures with close scores.
@@ -310,7 +319,8 @@ chapter.table(table, "Table 5.3: K for each feature set", "table5-3")
 # %% [markdown]
 # ## Class by class
 #
-# A mean hides a lot. The black marks are what random scores would get.
+# A mean can hide a lot, so here is each class's AP. The black marks are what random scores would
+# get.
 
 # %%
 aps = {name: {m: class_aps(truth, s) for m, s in models.items()} for name, models in scores.items()}
@@ -364,9 +374,9 @@ ax = plots.threshold_curves(
 chapter.show(ax, "fig6-7_threshold", f"Figure 6.7: macro F on validation, {first}")
 
 # %% [markdown]
-# Now compare accuracy and F at those thresholds. Find a class whose accuracy is high and whose F
-# is low, and remember chapter 1's classifier that always said no. The black marks are now
-# the best that one constant answer can do.
+# Now compare accuracy and F at those thresholds. Find a class whose accuracy is high and whose F is
+# low, and remember chapter 1's classifier that always said no. The black marks are now the best
+# that one constant answer can do.
 
 # %%
 zeros = np.zeros(truth.shape)
@@ -390,8 +400,8 @@ for name in counts:
     )
 
 # %% [markdown]
-# There are two ways to average over classes. **Macro** averages each class's score. **Micro** adds
-# up all their counts first, so the common classes rule it.
+# There are two ways to average over classes. The **macro** average is the mean of the classes'
+# scores. The **micro** average adds up all their counts first, so common classes dominate it.
 
 # %%
 rows = {}
@@ -411,8 +421,8 @@ chapter.show(axes, "fig8-2_curves", "Figure 8.2: one class on each feature set")
 # %% [markdown]
 # ## With less training data
 #
-# The thesis's last experiment shrinks the training set, and finds that LDA loses a smaller share
-# of its score. It drew each subset once; we draw several. Keep the chance line in view, because a
+# The thesis's last experiment shrinks the training set, and finds that LDA loses a smaller share of
+# its score. It drew each subset once; we draw several. Keep the chance line in view, because a
 # model that starts near it has little to lose.
 
 # %%
@@ -450,8 +460,8 @@ chapter.show(ax, "table6-2", "Table 6.2 as a picture; bands span the draws")
 # %% [markdown]
 # ## Does a bigger codebook help?
 #
-# The thesis credits `dSIFT500`'s lead to its 500 words. But that set also has another grid and
-# four sizes of patch. A fair test changes the number of words and nothing else.
+# The thesis credits `dSIFT500`'s lead to its 500 words. But that set also has another grid and four
+# sizes of patch. A fair test changes the number of words and nothing else.
 
 # %%
 codebooks = {}
@@ -466,9 +476,10 @@ if "dSIFT500" in counts and data.has_photographs:
 # %% [markdown]
 # ## The thesis's conclusions, tested
 #
-# Each claim becomes a number that should be above zero, worked out on every resample of the test
-# split. It *holds* if its whole 95% interval is above zero, and *does not hold* if all of it is
-# below. With this many claims, expect about one verdict to be luck.
+# Each claim becomes a number that should be above zero, worked out on every bootstrap draw of the
+# test split. It *holds* if its whole 95% interval is above zero, and *does not hold* if all of it
+# is below. Otherwise it is *too close to call*. With this many claims, expect about one verdict to
+# be luck.
 
 
 # %%
@@ -589,7 +600,7 @@ chapter.table(pd.DataFrame(claims).set_index("section"), "The thesis's conclusio
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** Compute F from the three counts. Make it give 0, and not an error, when there are misses
 # but no yeses.
@@ -597,19 +608,16 @@ chapter.table(pd.DataFrame(claims).set_index("section"), "The thesis's conclusio
 
 # %% tags=["exercise"]
 def f_measure(hits, false_alarms, misses):
-    return ...  # Your answer.
-
-
-check(f_measure)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def f_measure(hits, false_alarms, misses):
+    ### BEGIN SOLUTION
     return 2 * hits / (2 * hits + false_alarms + misses)
+    ### END SOLUTION
 
 
-check(f_measure, must_pass=True)
+# %% tags=["check"]
+check(f_measure)
+### BEGIN HIDDEN TESTS
+check(f_measure, ((3, 5, 1), 0.5), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** Given each class's hits and its number of positives, return the macro recall and the micro
@@ -618,38 +626,65 @@ check(f_measure, must_pass=True)
 
 # %% tags=["exercise"]
 def macro_and_micro(hits, positives):
-    return ...  # Your answer.
-
-
-check(macro_and_micro)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def macro_and_micro(hits, positives):
+    ### BEGIN SOLUTION
     return (hits / positives).mean(), hits.sum() / positives.sum()
+    ### END SOLUTION
 
 
-check(macro_and_micro, must_pass=True)
+# %% tags=["check"]
+check(macro_and_micro)
+### BEGIN HIDDEN TESTS
+check(macro_and_micro, (([1, 2, 12], [2, 8, 20]), [0.45, 0.5]), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
-# **3.** Two models were scored on the same resamples. In what share of them does the first win?
-# Try it on `maps[first]["svm"]` and `maps[first]["lda"]`. Why can it be near 1 even when two
-# intervals overlap?
+# **3.** Two models were scored on the same resamples. In what share of them does the first win? Try
+# it on `maps[first]["svm"]` and `maps[first]["lda"]`. Why can it be near 1 even when two intervals
+# overlap?
 
 
 # %% tags=["exercise"]
 def share_of_wins(ours, theirs):
-    return ...  # Your answer.
-
-
-check(share_of_wins)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def share_of_wins(ours, theirs):
+    ### BEGIN SOLUTION
     return (ours > theirs).mean()
+    ### END SOLUTION
 
 
-check(share_of_wins, must_pass=True)
+# %% tags=["check"]
+check(share_of_wins)
+### BEGIN HIDDEN TESTS
+check(share_of_wins, (([0.5, 0.2, 0.9, 0.4, 0.1], [0.4, 0.3, 0.8, 0.6, 0.7]), 0.4), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** How much surer would four times as many test pictures make us? Use
+# `Bootstrap.of` and `interval` to find the width of the 95% interval of mean AP. We try it on a
+# sixteenth of the test split, a quarter, and all of it. Predict how the width will change at each
+# step.
+
+
+# %% tags=["exercise"]
+def interval_width(truth, scores):
+    ### BEGIN SOLUTION
+    found = interval(Bootstrap.of(truth).mean_ap(scores))
+    return float(found.high - found.low)
+    ### END SOLUTION
+
+
+order = np.random.default_rng(0).permutation(len(truth))[:8000]
+for part in (16, 4, 1):
+    some = order[: max(10, len(order) // part)]
+    print(len(some), "pictures:", interval_width(truth[some], scores[first]["svm"][some]))
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+coins = np.random.default_rng(0).integers(2, size=(1600, 2))
+hints = coins + np.random.default_rng(1).normal(size=coins.shape)
+assert 2.5 < interval_width(coins[:100], hints[:100]) / interval_width(coins, hints) < 6
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# The error of an average falls with the square root of the number of pictures, so four times as
+# many should halve the width. On very few pictures the rule is rough, because some classes then
+# have one positive or none. The lesson is a hard one: to see a difference ten times smaller takes a
+# hundred times the test set.

@@ -12,14 +12,14 @@
 # %% [markdown]
 # # 6. Scenes, and an ensemble of topic models
 #
-# **If one topic model overfits, do twenty do better?**
+# **If one topic model fits its training pictures too closely, do twenty do better?**
 #
 # This chapter reruns Erik Rodner and Joachim Denzler's *Randomized Probabilistic Latent Semantic
 # Analysis for Scene Recognition* (2009). Each picture now has one label, such as coast or forest.
 # Topics no longer predict it; they are features for an SVM. You will learn:
 #
 # - how a forest of random trees makes a vocabulary;
-# - how pLSA is fitted by EM, and what folding in means;
+# - how a topic model is fitted without sampling, by writing that yourself;
 # - how to judge a paper's claims with repeated, paired runs.
 #
 # The paper's pictures are `dataset = "scenes8"`. With `"demo"` we use drawn scenes.
@@ -33,6 +33,7 @@ from sklearn.preprocessing import Normalizer
 
 import vocat
 from vocat import cached
+from vocat.data.drawn import bars
 from vocat.evaluation.curves import class_aps
 from vocat.evaluation.intervals import (
     FAILS,
@@ -53,7 +54,8 @@ from vocat.lessons.datasets import draw, open_dataset, open_scenes
 from vocat.lessons.exercises import check
 from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.lessons.timing import seconds
-from vocat.lessons.verdicts import claims_table
+from vocat.lessons.verdicts import claims_table, lead_in_words
+from vocat.models.base import normalised
 from vocat.models.svm.classifiers import grid_probabilities
 from vocat.runtime.cache import cached_map
 from vocat.study.comparing import stratified
@@ -82,7 +84,7 @@ few = min(n_runs, 2 if data.synthetic else 3)  # Runs for the experiments beyond
 
 # %%
 examples = [vocat.read_image(pool.paths[row], 300) for row in pool.labels.argmax(axis=0)[:8]]
-chapter.show(pictures.gallery(examples, data.classes))
+chapter.show(pictures.gallery(examples, data.classes), title="One picture of each class")
 
 # %% [markdown]
 # ## Colour, and a vocabulary that knows the classes
@@ -95,7 +97,8 @@ planes = channels(examples[1], "opponent-sift")
 chapter.show(
     pictures.gallery(
         [examples[1], *planes], ["the picture", "red - green", "yellow - blue", "brightness"]
-    )
+    ),
+    title="The three layers that OpponentSIFT describes",
 )
 
 # %% [markdown]
@@ -140,16 +143,60 @@ chapter.say(
 # %% [markdown]
 # ## pLSA
 #
-# Probabilistic latent semantic analysis is chapter 4's LDA without the priors:
+# **Probabilistic latent semantic analysis** (pLSA) is chapter 4's LDA without the priors:
 #
 # $$p(\mathrm{word} \mid \mathrm{picture}) = \sum_k \theta_{\mathrm{picture}, k} \, \phi_{k,
 # \mathrm{word}}$$
 #
-# **EM** fits it by repeating two steps. First, share each word's count among the topics in
-# proportion to $\theta \phi$. Then set $\theta$ and $\phi$ to the shares that they received. For a
-# new picture we run the same steps with $\phi$ frozen, which is called **folding in**.
+# We can fit it without any sampling, by **expectation-maximisation** (EM). If we knew which topic
+# each word came from, $\theta$ and $\phi$ would be simple counts. And if we knew $\theta$ and
+# $\phi$, we could say how likely each topic is for each word:
 #
-# So 1,500 counts become 25 topic shares. Do the classes use different topics?
+# $$p(k \mid \mathrm{picture}, \mathrm{word}) \propto \theta_{\mathrm{picture}, k} \, \phi_{k,
+# \mathrm{word}}$$
+#
+# So EM takes turns. The *E step* shares each word's count among the topics by this formula. The *M
+# step* adds up what each topic received.
+
+
+# %%
+def plain_em_step(counts, theta, phi):
+    chances = theta[:, :, None] * phi  # Its axes are picture, topic and word.
+    received = counts[:, None, :] * chances / chances.sum(axis=1, keepdims=True)
+    return normalised(received.sum(axis=2)), normalised(received.sum(axis=0))
+
+
+# %% [markdown]
+# No step can lower the likelihood, so EM climbs to a peak and stays there. We check both halves of
+# that on chapter 4's bars: from a random start our steps should only climb, and from the package's
+# answer they should have nowhere to go.
+
+
+# %%
+def climb(counts, theta, phi, n_steps=100):
+    """The log-likelihood a word, before each step."""
+    heights = []
+    for _ in range(n_steps):
+        heights.append((counts * np.log(theta @ phi + 1e-12)).sum() / counts.sum())
+        theta, phi = plain_em_step(counts, theta + 1e-12, phi + 1e-12)
+    return np.array(heights)
+
+
+toy, rng = bars.draw_bars()[0], np.random.default_rng(0)
+from_random = climb(toy, rng.dirichlet(np.ones(10), len(toy)), rng.dirichlet(np.ones(25), 10))
+plsa = vocat.PLSA(n_topics=10, n_iter=200)
+from_package = climb(toy, plsa.fit_transform(toy), plsa.components_)
+assert np.diff(from_random).min() > -1e-9 and np.ptp(from_package) < 0.002
+
+lines = {"from a random start": from_random, "from the package's answer": from_package}
+lines = {name: dict(enumerate(heights)) for name, heights in lines.items()}
+ax = plots.sweep(lines, xlabel="EM steps", ylabel="log-likelihood a word", percent=False)
+chapter.show(ax, title="Our EM climbs towards the package's answer", toy=True)
+
+# %% [markdown]
+# For a new picture we run the same steps with $\phi$ frozen, which is called **folding in**.
+#
+# On the scenes, 1,500 counts become 25 topic shares. Do the classes use different topics?
 
 # %%
 train_counts, train_classes = counts[large][0][one.train], pool.target[one.train]
@@ -165,19 +212,22 @@ usage = from_rows(
 chapter.show(
     plots.heatmap(
         usage.astype(float).rename_axis(columns="topic"), heading="mean share of each topic (%)"
-    )
+    ),
+    title="The topics that each class uses",
 )
 
 # %% [markdown]
 # ## The ensemble
 #
-# pLSA has a $\theta$ to fit for every training picture, and nothing to hold it back. The paper's
-# remedy is to fit $M$ models, each on the pictures of only $N$ random classes, and to lay their
-# topic shares side by side. A model of few classes can afford topics that tell just those apart.
+# pLSA has a $\theta$ to fit for every training picture, and no prior to hold it back. So it may
+# **overfit**: learn accidents of its training pictures that new ones do not share. The paper's
+# remedy is an **ensemble** of $M$ models, each fitted on the pictures of only $N$ random classes.
+# Their topic shares are laid side by side. A model of few classes can afford topics that tell just
+# those apart. This is *randomized pLSA*, or r-pLSA.
 #
-# We compare it with a single pLSA, and with the plain **bag of features** (BoF). The paper also
-# cuts each BoF value to 0 or 1, at the threshold that carries the most mutual information (MI)
-# about the class.
+# We compare it with a single pLSA, and with the plain histogram of words, which the paper calls a
+# **bag of features** (BoF). The paper also cuts each BoF value to 0 or 1, at the threshold that
+# says most about the class, as measured by *mutual information* (MI).
 #
 # A comparison is only fair if every method is tuned equally well. So each gets the same 12 RBF SVMs
 # to choose from: two costs, three widths of the kernel, and its features as they are or after a
@@ -279,6 +329,17 @@ for name, found in runs[large].items():
     means = {key: found[key].mean() for key in ("mean_ap", "median_ap", "recognition_rate")}
     row = {"feature_set": "opponent1500", "model": name, "seed": seed, "ap_rule": "11-point"}
     chapter.summarise([row | means])
+lead_over = {
+    rival: difference_interval(rates[large][usual] - rates[large][rival])
+    for rival in ("plsa", "bof")
+}
+chapter.conclude(
+    f"We compared three ways to describe {n_classes} kinds of scene, in {n_runs} runs with {large} "
+    "training pictures of each. An ensemble of topic models names "
+    f"{rates[large][usual].mean():.1%} of the test pictures rightly. "
+    f"{lead_in_words('It', 'a single topic model', lead_over['plsa'])} "
+    f"{lead_in_words('It', 'a plain bag of words', lead_over['bof'])}"
+)
 if published.is_the_papers_data(data):
     chapter.say(
         f"The paper reports {published.RANDOMIZED_PLSA}% for r-pLSA at 150 pictures a class.",
@@ -402,8 +463,8 @@ for ax, (name, values) in zip(axes, quality.items()):
 chapter.show(axes, "overfitting", f"Training against held-out fit, at {small} pictures a class")
 
 # %% [markdown]
-# Some of each gap belongs to the forest, which was grown on the same training pictures. Both
-# models share that part.
+# Some of each gap belongs to the forest, which was grown on the same training pictures. Both models
+# share that part.
 #
 # The paper also says that its forest beat k-means in every experiment. We give k-means the same
 # descriptors and the same number of words.
@@ -431,10 +492,10 @@ chapter.table(claims_table(found), f"Two more claims, over {n_runs} runs and {fe
 #
 # **LDA in place of pLSA** adds priors, which is the other cure for overfitting.
 #
-# A **spatial pyramid** restores some of the layout that a bag forgets: sky is above, road below.
-# We count words in the whole picture, in its quarters and in four horizontal bands, and fold each
-# region in as if it were a picture. A small region is often filled by one texture, whose words
-# then come in a burst, so the topics get the square roots of the counts.
+# A **spatial pyramid** restores some of the layout that a bag forgets: sky is above, road below. We
+# count words in the whole picture, in its quarters and in four horizontal bands, and fold each
+# region in as if it were a picture. A small region is often filled by one texture, whose words then
+# come in a burst, so the topics get the square roots of the counts.
 
 
 # %%
@@ -489,8 +550,8 @@ if published.is_the_papers_data(data):
     )
 
 # %% [markdown]
-# **Accuracy against cost.** By the paper's equation 5, each model costs a single fit on its own
-# share of the pictures, plus folding in the others.
+# **Accuracy against cost.** The paper's equation 5 predicts the time that an ensemble takes. Each
+# model is fitted on its own share of the pictures, and then folds in the others.
 
 
 # %%
@@ -527,8 +588,8 @@ chapter.say(
 
 # %% [markdown]
 # **More classes.** PASCAL VOC has twenty, and several in one picture. A model then takes the
-# pictures that have any of its $N$ classes, and the score is mean AP. Set `more_classes` at the
-# top to run this.
+# pictures that have any of its $N$ classes, and the score is mean AP. Set `more_classes` at the top
+# to run this.
 
 
 # %%
@@ -563,8 +624,8 @@ if more_classes:
 # %% [markdown]
 # ## Recap
 #
-# - pLSA squeezes a histogram into a few topic shares. An ensemble tries to get back what one
-#   model loses.
+# - pLSA squeezes a histogram into a few topic shares. An ensemble tries to get back what one model
+#   loses.
 # - Any step that uses labels belongs inside the run, and tuning needs pictures that it has not
 #   seen.
 # - A method has to beat a baseline that was tuned as carefully as itself.
@@ -574,7 +635,7 @@ if more_classes:
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** Write one EM step of folding in. Share each word's count among the topics in proportion to
 # `theta[k] * phi[k, word]`, and return the topics' new shares.
@@ -582,20 +643,21 @@ if more_classes:
 
 # %% tags=["exercise"]
 def fold_in_step(counts, theta, phi):
-    return ...  # Your answer.
-
-
-check(fold_in_step)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def fold_in_step(counts, theta, phi):
+    ### BEGIN SOLUTION
     received = theta * (phi @ (counts / (theta @ phi)))
     return received / received.sum()
+    ### END SOLUTION
 
 
-check(fold_in_step, must_pass=True)
+# %% tags=["check"]
+check(fold_in_step)
+### BEGIN HIDDEN TESTS
+check(
+    fold_in_step,
+    (([1, 1, 2], [0.5, 0.5], [[0.5, 0, 0.5], [0, 1, 0]]), [0.75, 0.25]),
+    must_pass=True,
+)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** Find the average recognition rate from a confusion matrix whose rows are the true classes.
@@ -604,19 +666,16 @@ check(fold_in_step, must_pass=True)
 
 # %% tags=["exercise"]
 def average_rate(matrix):
-    return ...  # Your answer.
-
-
-check(average_rate)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def average_rate(matrix):
+    ### BEGIN SOLUTION
     return (matrix.diagonal() / matrix.sum(axis=1)).mean()
+    ### END SOLUTION
 
 
-check(average_rate, must_pass=True)
+# %% tags=["check"]
+check(average_rate)
+### BEGIN HIDDEN TESTS
+check(average_rate, (([[3, 1], [0, 40]],), 0.875), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **3.** Each of `m` models takes `n` of the classes at random. What is the chance that two given
@@ -625,16 +684,42 @@ check(average_rate, must_pass=True)
 
 # %% tags=["exercise"]
 def chance_never_together(classes, n, m):
-    return ...  # Your answer.
-
-
-check(chance_never_together)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def chance_never_together(classes, n, m):
+    ### BEGIN SOLUTION
     return (1 - math.comb(classes - 2, n - 2) / math.comb(classes, n)) ** m
+    ### END SOLUTION
 
 
-check(chance_never_together, must_pass=True)
+# %% tags=["check"]
+check(chance_never_together)
+### BEGIN HIDDEN TESTS
+check(chance_never_together, ((5, 2, 3), 0.729), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** Do more topics always describe pictures better? Fit a `PLSA` on the first
+# set of counts, and return its `perplexity` on each set. We try it with the smallest training set.
+# Sketch both curves against the number of topics before you run it.
+
+
+# %% tags=["exercise"]
+def seen_and_unseen(n_topics, seen, unseen):
+    ### BEGIN SOLUTION
+    plsa = vocat.PLSA(n_topics=n_topics).fit(seen)
+    return round(plsa.perplexity(seen), 1), round(plsa.perplexity(unseen), 1)
+    ### END SOLUTION
+
+
+words, rows = counts[small][0], draws[small][0]
+for n_topics in (2, 8, 32, 128):
+    print(n_topics, "topics:", seen_and_unseen(n_topics, words[rows.train], words[rows.test[:200]]))
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+on_bars, on_noise = seen_and_unseen(10, bars.draw_bars()[0], np.ones((20, 25)))
+assert on_bars < 21 and on_noise > 24
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# On the training pictures, perplexity keeps falling: with a topic for each picture, pLSA can simply
+# remember them all. On new pictures the gain is smaller and levels off, and it can turn into a
+# loss. The gap between the two curves is the overfitting.

@@ -22,8 +22,9 @@
 # - how Gaussian GM-LDA, Corr-LDA and a supervised topic model differ;
 # - what unlabelled pictures are worth.
 #
-# The validation split is too small to settle close calls, so comparisons here use three-fold
-# cross-validation on the training split. Nothing is chosen on the test split.
+# The validation split is too small to settle close calls, so comparisons here use
+# **cross-validation**. We cut the training split into three folds, and score each fold with a model
+# fitted on the other two. Nothing is chosen on the test split.
 
 # %%
 import numpy as np
@@ -180,9 +181,10 @@ chapter.say(
 #
 # ## Was the vocabulary a mistake?
 #
-# In Blei and Jordan's original GM-LDA (2003), a topic is a Gaussian over the descriptors
-# themselves. The thesis used visual words instead, and never tested that choice. For a fair test
-# both models get the same 300 descriptors from each picture, reduced to 32 values by PCA.
+# In Blei and Jordan's original GM-LDA (2003), a topic is a Gaussian, or bell-shaped cloud, over the
+# descriptors themselves. The thesis used visual words instead, and never tested that choice. For a
+# fair test both models get the same 300 descriptors from each picture, shortened to 32 values by
+# **principal component analysis** (PCA), which keeps the directions in which they vary most.
 
 
 # %%
@@ -226,19 +228,20 @@ if data.has_photographs:
 #
 # ## Corr-LDA
 #
-# In GM-LDA a label may use a topic that none of the picture's words did. **Corr-LDA** forbids
-# that: each label picks one of the picture's words at random and takes its topic.
-# In the diagram, the arrow into a label's topic now starts at the words' topics, not at $\theta$.
+# In GM-LDA a label may use a topic that none of the picture's words did. **Corr-LDA** forbids that:
+# each label picks one of the picture's words at random and takes its topic. In the diagram, the
+# arrow into a label's topic now starts at the words' topics, not at $\theta$.
 
 # %%
-chapter.show(diagrams.plate(corresponding=True), toy=True)
+chapter.show(
+    diagrams.plate(corresponding=True), title="How Corr-LDA imagines that labels are made", toy=True
+)
 
 # %% [markdown]
-# Blei and Jordan judged it by *caption perplexity*: among how many labels the model is, in
-# effect, guessing, so lower is better. Their pictures were cut into only a few regions.
-# With many words, the share of words in a
-# topic is almost exactly $\theta$, and the two arrows say the same thing. So we also thin each
-# picture to about ten words.
+# Blei and Jordan judged it by *caption perplexity*: among how many labels the model is, in effect,
+# guessing, so lower is better. Their pictures were cut into only a few regions. With many words,
+# the share of words in a topic is almost exactly $\theta$, and the two arrows say the same thing.
+# So we also thin each picture to about ten words.
 
 # %%
 topic_counts, axes = (5, 15, 35, 100), panels(1, 2)
@@ -273,8 +276,8 @@ chapter.show(axes, "caption_perplexity", "Caption perplexity on validation")
 # ## Do topics find objects by themselves?
 #
 # Sivic et al. (2005) gave pLSA one topic for each class and no labels, and found that the topics
-# *were* the classes. We repeat this on the
-# training pictures that have one label, and match topics to classes as kindly as possible.
+# *were* the classes. We repeat this on the training pictures that have one label, and pair each
+# class with a different topic, in the way that agrees best.
 
 # %%
 alone = data.train.labels.sum(axis=1) == 1
@@ -284,7 +287,7 @@ strongest = np.eye(n_classes)[cached(plsa.fit_transform, counts.train[alone]).ar
 
 
 def matched(labels):
-    """The share of each class in each topic, with the topics in their kindest order."""
+    """The share of each class in each topic, with the topics in the order that agrees best."""
     shares = normalised(labels.T @ strongest)
     return shares[:, linear_sum_assignment(shares, maximize=True)[1]]
 
@@ -308,9 +311,9 @@ chapter.say(
 # %% [markdown]
 # ## The topics, or the way they are read?
 #
-# There are two suspects. The topics may have lost what matters, or the formula
-# $\sum_k \theta_k \psi_{k, w}$ may fail to use it. That formula is a weighted average. No topic
-# can count *against* a label, and two topics cannot mean more together than apart.
+# If GM-LDA trails the SVM, there are two suspects. The topics may have lost what matters, or the
+# formula $\sum_k \theta_k \psi_{k, w}$ may fail to use it. That formula is a weighted average. No
+# topic can count *against* a label, and two topics cannot mean more together than apart.
 #
 # To separate them, keep the very same topics and let an SVM read them. Quelhas et al. (2005) did
 # this with pLSA.
@@ -346,14 +349,14 @@ chapter.say(
 #
 # 1. Each class **owns** a few topics, which only its pictures may use in training. Many more are
 #    shared.
-# 2. It fits several times from different starts, as in chapter 6, on counts that are damped
-#    because words come in bursts.
+# 2. It fits several times from different starts, as in chapter 6, on counts that are *damped*:
+#    large ones are shrunk, because one patch of texture gives the same word many times.
 # 3. Every picture is then folded in *without* that restriction, as a new picture would be.
-# 4. A kernel classifier with a logistic link reads the square roots of all the shares.
+# 4. A kernel classifier reads the square roots of all the shares, and a sigmoid turns its scores
+#    into probabilities.
 #
-# This is not the supervised LDA of Wang, Blei and Li (2009). There, all topics are shared, and one
-# softmax on the picture's mean topic assignment is trained together with them by variational EM,
-# for one label a picture.
+# This is not the supervised LDA of Wang, Blei and Li (2009). Theirs shares all its topics, trains a
+# linear classifier together with them, and allows only one label a picture.
 #
 # Which ingredients matter? Remove them one at a time.
 
@@ -368,8 +371,8 @@ ablations = {
 _ = cross_validate(ablations, "SupervisedLDA without one ingredient (%)", "ablations")
 
 # %% [markdown]
-# The owned topics come first in each restart, class by class. Do they show the object, or its
-# usual surroundings?
+# The owned topics come first in each restart, class by class. Do they show the object, or its usual
+# surroundings?
 
 # %%
 explorer = None
@@ -389,8 +392,8 @@ explorer
 # %% [markdown]
 # ## When labels are scarce
 #
-# Topics can be learned from pictures that nobody has labelled, and the thesis hoped that this
-# would pay (section 6.2.4). We hide most of the labels, by setting their rows to NaN.
+# Topics can be learned from pictures that nobody has labelled, and the thesis hoped that this would
+# pay (section 6.2.4). We hide most of the labels, by setting their rows to NaN.
 
 # %%
 thesis_svm = vocat.PairwiseSVM(C=2, gamma=2**-7)
@@ -432,9 +435,9 @@ chapter.show(ax, "few_labels", "Partly labelled data; bands span three draws")
 # %% [markdown]
 # ## The leaderboard
 #
-# Every model gets the same counts, at settings fixed before this cell. Scores are means over
-# seeds, and each lead is paired: both models meet the same resamples of the test split. The times
-# are for fitting and predicting.
+# Every model gets the same counts, at settings fixed before this cell. Scores are means over seeds,
+# and each lead is paired: both models meet the same resamples of the test split. The times are for
+# fitting and predicting.
 
 # %%
 models = {
@@ -474,16 +477,24 @@ ax = plots.intervals(board["mean AP"].to_dict(), xlabel="test mean AP (%)", chan
 chapter.show(ax, "leaderboard", "The leaderboard")
 chapter.record(result)
 
-for rival, name in {"svm-rbf": "the thesis's SVM", "svm-chi2": "the chi-squared SVM"}.items():
-    lead = result.difference((counts.name, "supervised-lda"), (counts.name, rival))
-    chapter.say(lead_in_words("SupervisedLDA", name, lead), finding=True)
+leads = [
+    lead_in_words(
+        "it", name, result.difference((counts.name, "supervised-lda"), (counts.name, rival))
+    )
+    for rival, name in {"svm-rbf": "the thesis's SVM", "svm-chi2": "a chi-squared SVM"}.items()
+]
+chapter.conclude(
+    f"We compared {len(board)} models on {counts.name}, with {len(data.test):,} test pictures. "
+    f"SupervisedLDA, the topic model that was built to win, has a mean average precision of "
+    f"{board['mean AP']['supervised-lda']}. So {leads[0]} And {leads[1]}"
+)
 
 # %% [markdown]
 # ## Recap
 #
-# - Topics fitted to words explain words. A handful of labels barely moves them, whichever arrow
-#   joins the two.
-# - Before blaming a representation, try a stronger reader on it.
+# - Topics are fitted to explain words. A few labels among thousands of words have little say,
+#   unless the model is built to give them more.
+# - Before blaming the features, try a stronger classifier on them.
 # - Estimate evidence on held-out data, and check the estimator where the truth is known.
 #
 # Every model here saw the same words. [Chapter 8](08_stronger_features.ipynb) changes the words.
@@ -491,7 +502,7 @@ for rival, name in {"svm-rbf": "the thesis's SVM", "svm-chi2": "the chi-squared 
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** Given one picture's boolean `labels`, and the class that owns each topic (-1 for a shared
 # one), say which topics the picture may use in training.
@@ -499,19 +510,16 @@ for rival, name in {"svm-rbf": "the thesis's SVM", "svm-chi2": "the chi-squared 
 
 # %% tags=["exercise"]
 def allowed_topics(labels, owners):
-    return ...  # Your answer.
-
-
-check(allowed_topics)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def allowed_topics(labels, owners):
+    ### BEGIN SOLUTION
     return labels[owners] | (owners < 0)
+    ### END SOLUTION
 
 
-check(allowed_topics, must_pass=True)
+# %% tags=["check"]
+check(allowed_topics)
+### BEGIN HIDDEN TESTS
+check(allowed_topics, (([False, True, True], [2, 0, -1, 1]), [1, 0, 1, 1]), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** Find the log of the harmonic mean of some likelihoods, given their logs. `np.exp` would
@@ -520,19 +528,16 @@ check(allowed_topics, must_pass=True)
 
 # %% tags=["exercise"]
 def log_harmonic_mean(logs):
-    return ...  # Your answer.
-
-
-check(log_harmonic_mean)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def log_harmonic_mean(logs):
+    ### BEGIN SOLUTION
     return np.log(len(logs)) - logsumexp(-logs)
+    ### END SOLUTION
 
 
-check(log_harmonic_mean, must_pass=True)
+# %% tags=["check"]
+check(log_harmonic_mean)
+### BEGIN HIDDEN TESTS
+check(log_harmonic_mean, (([-900.0, -900.0, -900.0, -950.0],), -948.61371), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **3.** Find the caption perplexity: the exponential of minus the mean log probability of the true
@@ -541,16 +546,45 @@ check(log_harmonic_mean, must_pass=True)
 
 # %% tags=["exercise"]
 def caption_perplexity(probabilities, labels):
-    return ...  # Your answer.
-
-
-check(caption_perplexity)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def caption_perplexity(probabilities, labels):
+    ### BEGIN SOLUTION
     return np.exp(-np.log(probabilities[labels]).mean())
+    ### END SOLUTION
 
 
-check(caption_perplexity, must_pass=True)
+# %% tags=["check"]
+check(caption_perplexity)
+### BEGIN HIDDEN TESTS
+check(caption_perplexity, (([[0.25, 0.5, 0.25]], [[True, False, True]]), 4), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** Does the readout matter more with few topics, or with many? For a number of
+# topics, use `vocat.compare` on validation to find by how much an SVM on `GMLDA`'s topics leads
+# `GMLDA`'s own formula, in mean AP. Predict the answer first.
+
+
+# %% tags=["exercise"]
+def gain_from_svm(data, features, n_topics):
+    ### BEGIN SOLUTION
+    topics = vocat.GMLDA(n_topics=n_topics)
+    readers = {"formula": topics, "svm": into_svm(topics)}
+    maps = vocat.compare(data, features, readers, on="val", train_size=2000).mean_aps().iloc[0]
+    return float(maps["svm"] - maps["formula"])
+    ### END SOLUTION
+
+
+print({n_topics: gain_from_svm(data, counts, n_topics) for n_topics in (4, 16, 64)})
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+pair = {"formula": vocat.GMLDA(n_topics=4), "svm": into_svm(vocat.GMLDA(n_topics=4))}
+maps = vocat.compare(data, counts, pair, on="val", train_size=2000).mean_aps().iloc[0]
+assert abs(gain_from_svm(data, counts, 4) - (maps["svm"] - maps["formula"])) < 0.03
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# Two things pull against each other. With few topics, each is a mixture of many classes, and only
+# their combinations say much. The formula cannot use combinations, so the SVM has an edge, but
+# there is little to find. With many topics there is more to find, and some topics come to stand for
+# one class, which suits the formula. The validation split is small, so a difference of a point or
+# two may be luck.

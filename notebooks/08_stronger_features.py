@@ -37,7 +37,9 @@ from sklearn.preprocessing import FunctionTransformer
 import vocat
 from vocat import cached
 from vocat.evaluation.intervals import HOLDS
+from vocat.features.codebooks.mixture import fit_mixture
 from vocat.features.descriptors import dinov2
+from vocat.features.fisher import improved_vector, principal_axes
 from vocat.lessons.chapter import Chapter
 from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
@@ -89,7 +91,7 @@ _ = climb("dSIFT500", {"the thesis": thesis_svm, "chi-squared kernel": chi2_svm}
 
 # %% [markdown]
 # A SIFT descriptor is a histogram too, so the same reasoning applies inside it. **RootSIFT**
-# divides it by its sum and takes square roots, which stops a few strong edges from ruling the
+# divides it by its sum and takes square roots, which stops a few strong edges from dominating the
 # distance. We also sample the picture nine times as densely, so that the counts are less noisy.
 #
 # The third repair is chapter 6's **spatial pyramid**: count the words again in the top, middle and
@@ -103,22 +105,70 @@ _ = climb(bag, {"dense RootSIFT": on_first(500, chi2_svm), "spatial pyramid": ch
 # %% [markdown]
 # ## Fisher vectors
 #
-# A count says only how many descriptors fell near each word. These two clouds have the same
-# counts, and are plainly different.
+# A count says only how many descriptors fell near each word. These two clouds have the same counts,
+# and are plainly different.
 
 # %%
-chapter.show(diagrams.same_counts(), toy=True)
+chapter.show(
+    diagrams.same_counts(),
+    title="Equal counts. Each arrow runs from a word to its descriptors' mean",
+    toy=True,
+)
 
 # %% [markdown]
 # A **Fisher vector** keeps the arrows. Its words are Gaussians with weights $\pi_k$, means $\mu_k$
-# and deviations $\sigma_k$. Descriptor $x_i$ belongs to word $k$ with probability $q_{ik}$, and
-# for each word we record the mean offset
+# and deviations $\sigma_k$. Descriptor $x_i$ belongs to word $k$ with probability $q_{ik}$, and for
+# each word we record the mean offset
 #
 # $$u_k = \frac{1}{\sqrt{\pi_k}} \sum_i q_{ik} \, \frac{x_i - \mu_k}{\sigma_k}$$
 #
-# and a like term for the spread. PCA first shortens the descriptors, and each one's position is
-# appended. A signed square root then damps repeated textures. The vector has tens of thousands of
-# values, so a *linear* classifier is enough.
+# We also record whether the descriptors are more or less spread out than the word expects:
+#
+# $$v_k = \frac{1}{\sqrt{2 \pi_k}} \sum_i q_{ik} \, \left( \frac{(x_i - \mu_k)^2}{\sigma_k^2} - 1
+# \right)$$
+#
+# Both are near zero for a picture that is just as the vocabulary expects. So the vector says how
+# this picture is *unusual*. Last, we take the square root of each value and keep its sign, which
+# damps repeated textures, and scale to unit length.
+
+
+# %%
+def plain_fisher(x, priors, means, deviations):
+    offsets = (x[:, None] - means) / deviations  # Its axes are descriptor, word and value.
+    densities = priors * np.exp(-(offsets**2).sum(axis=2) / 2) / deviations.prod(axis=1)
+    q = (densities / densities.sum(axis=1, keepdims=True))[..., None]
+    u = (q * offsets).sum(axis=0) / np.sqrt(priors)[:, None]
+    v = (q * (offsets**2 - 1)).sum(axis=0) / np.sqrt(2 * priors)[:, None]
+    vector = np.concatenate([u, v]).ravel()
+    damped = np.sign(vector) * np.sqrt(abs(vector))
+    return damped / np.linalg.norm(damped)
+
+
+# %% [markdown]
+# To check it, we fit eight Gaussians to the SIFT descriptors of a few pictures, shortened to 16
+# values by PCA. Then we encode one picture both ways.
+
+# %%
+greys = [vocat.read_image(path, 300, grey=True) for path in data.train.paths[:10]]
+sifts = [vocat.dense_sift(grey)[1] for grey in greys]
+pca = principal_axes(np.vstack(sifts), 16)
+shortened = [(sift - pca["centre"]) @ pca["axes"] for sift in sifts]
+mixture = fit_mixture(np.vstack(shortened), 8, seed=0, n_jobs=None)
+
+x = max(shortened, key=len)
+ours = plain_fisher(x, mixture.priors, mixture.means, np.sqrt(mixture.variances, dtype=float))
+(mass,), (sums,) = mixture.moments(x, np.zeros(len(x), "int32"), 1)
+cosine = ours @ improved_vector(mass, sums, *mixture)
+assert cosine > 0.99
+chapter.say(
+    f"Eight words give {len(ours)} numbers, where a bag would have 8. The cosine between our "
+    f"vector and the package's is {cosine:.4f}, where 1 would mean that they are the same."
+)
+
+# %% [markdown]
+# `FisherVectors` does this with many more words, and adds each descriptor's position to it. The
+# vector has tens of thousands of values, so a *linear* classifier is enough. We use ridge
+# regression: a least-squares fit to the labels, with a penalty on large weights.
 #
 # SIFT ignores colour, so a second Fisher vector describes the mean and spread of colour in each
 # cell.
@@ -163,17 +213,20 @@ lit = [
 
 names = [data.classes[column] for column in columns]
 chapter.show(
-    pictures.gallery(photos + lit, names + [f"evidence for {name}" for name in names], len(columns))
+    pictures.gallery(
+        photos + lit, names + [f"evidence for {name}" for name in names], len(columns)
+    ),
+    title="The evidence that the Fisher recipe finds for four labels",
 )
 
 # %% [markdown]
 # ## Learned features
 #
 # Every descriptor so far was designed by a person. **DINOv2** (Oquab et al., 2023) is a network
-# trained without labels on 142 million photographs. It gives a 384-value token for each 14-pixel
-# patch, and a token is just one more descriptor. So we can build 500 words from tokens, and rerun
-# the thesis's models unchanged. The `learned` recipe, which `vocat train` uses by default, reads
-# the tokens themselves.
+# trained without labels on 142 million photographs. For each 14-pixel patch it gives 384 numbers,
+# called a **token**, which is just one more descriptor. So we can build 500 words from tokens, and
+# rerun the thesis's models unchanged. The `learned` recipe, which `vocat train` uses by default,
+# reads the tokens themselves.
 #
 # The network's training pictures were gathered partly for their likeness to well-known data sets,
 # VOC among them. Expect a smaller gain on unusual pictures.
@@ -247,7 +300,12 @@ rows = {
 
 title = f"The climb: mean AP (%, 11-point) on {len(data.test):,} pictures"
 chapter.table(from_rows(rows, "step"), title, "climb", headline=True)
-chapter.say(gains_in_words(gains), finding=True)
+start, end = result.pairs[0], result.pairs[-1]
+chapter.conclude(
+    f"We improved the thesis's features one step at a time, scoring on {len(data.test):,} "
+    f"pictures. Mean average precision goes from {result.mean_ap(start)} to {result.mean_ap(end)}. "
+    f"{gains_in_words(gains)}"
+)
 chapter.show(result.plot(), "climb", "From the thesis to the strongest features")
 chapter.record(result)
 
@@ -269,26 +327,23 @@ chapter.record(result)
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** Turn each row into RootSIFT. What is the length of the result?
 
 
 # %% tags=["exercise"]
 def root_sift(descriptors):
-    return ...  # Your answer.
-
-
-check(root_sift)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def root_sift(descriptors):
+    ### BEGIN SOLUTION
     return np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True))
+    ### END SOLUTION
 
 
-check(root_sift, must_pass=True)
+# %% tags=["check"]
+check(root_sift)
+### BEGIN HIDDEN TESTS
+check(root_sift, (([[9, 16]],), [[0.6, 0.8]]), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** Count the words in each of three horizontal bands, given each word's number and its height
@@ -297,40 +352,73 @@ check(root_sift, must_pass=True)
 
 # %% tags=["exercise"]
 def band_counts(words, heights, n_words):
-    return ...  # Your answer.
-
-
-check(band_counts)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def band_counts(words, heights, n_words):
+    ### BEGIN SOLUTION
     return np.bincount((3 * heights).astype(int) * n_words + words, minlength=3 * n_words).reshape(
         3, -1
     )
+    ### END SOLUTION
 
 
-check(band_counts, must_pass=True)
+# %% tags=["check"]
+check(band_counts)
+### BEGIN HIDDEN TESTS
+check(
+    band_counts,
+    (([2, 0, 2], [0.99, 0.4, 0.7], 3), [[0, 0, 0], [1, 0, 0], [0, 0, 2]]),
+    must_pass=True,
+)
+### END HIDDEN TESTS
 
 # %% [markdown]
-# **3.** Write the last step of an improved Fisher vector: take the square root of each value's
-# size, keep its sign, and scale to unit length.
+# **3.** Without looking back, write the Fisher vector's last step as a function.
 
 
 # %% tags=["exercise"]
 def improve(vector):
-    return ...  # Your answer.
-
-
-check(improve)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def improve(vector):
+    ### BEGIN SOLUTION
     damped = np.sign(vector) * np.sqrt(abs(vector))
     return damped / np.linalg.norm(damped)
+    ### END SOLUTION
 
 
-check(improve, must_pass=True)
+# %% tags=["check"]
+check(improve)
+### BEGIN HIDDEN TESTS
+check(improve, (([-1.0, 1.0, -1.0, 1.0],), [-0.5, 0.5, -0.5, 0.5]), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** The Fisher recipe has seen mirrored pictures, but never upside-down ones.
+# Return a model's `score` on photographs that have each been through `change`. Predict how much
+# each change will cost before you run it.
+
+
+# %% tags=["exercise"]
+def score_after(change, model, photos, labels):
+    ### BEGIN SOLUTION
+    return model.score([change(photo) for photo in photos], labels)
+    ### END SOLUTION
+
+
+some = data.test.take(np.random.default_rng(0).permutation(len(data.test))[:40])
+photos = [vocat.read_image(path, 500) for path in some.paths]
+for name, change in {
+    "as they are": np.copy,
+    "mirrored": np.fliplr,
+    "upside down": np.flipud,
+}.items():
+    print(name, score_after(change, model, photos, some.target))
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+from sklearn.svm import SVC
+
+by_sign = SVC().fit([[-1], [1]], [0, 1])
+assert score_after(np.negative, by_sign, [[-2], [3], [4], [5]], [1, 0, 0, 1]) == 0.75
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# Mirroring costs little or nothing, because the recipe pools each picture with its mirror image.
+# Turning a picture upside down changes the direction of most gradients, and also swaps the
+# pyramid's top and bottom bands. Only colour and some textures survive. A model is indifferent only
+# to the changes that it was built or trained to ignore.

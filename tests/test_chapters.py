@@ -1,6 +1,5 @@
 """The notebooks, run through ``vocat run`` and through plain papermill. Solutions run with them."""
 
-import re
 import shutil
 import signal
 import subprocess
@@ -8,17 +7,16 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import lxml.html
 import nbformat
-import numpy as np
 import pandas as pd
 import papermill
 import psutil
 import pytest
 
 import vocat
-from vocat.lessons.exercises import check
 from vocat.lessons.parameters import check_parameters, note_defaults
-from vocat.reports import book, planning
+from vocat.reports import book, homework, planning
 
 ONE_SET = ["--feature-set", "dSIFT500"]
 SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]
@@ -59,12 +57,14 @@ def test_the_report_is_whole_offline_and_says_that_it_is_synthetic(report):
     out, done = report
     for page in out.glob("*.html"):
         text = page.read_text(encoding="utf-8")
-        assert "synthetic" in text and "<script" not in text and "$$" not in text
-        assert all((out / link).exists() for link in re.findall(r'href="([^#"]+)"', text))
-        assert all(source.startswith("data:") for source in re.findall(r'src="([^"]+)"', text))
+        assert "synthetic" in text and "$$" not in text
+        tree = lxml.html.fromstring(text)
+        for link in tree.xpath("//a/@href"):
+            assert link[1:] in tree.xpath("//@id") if link[0] == "#" else (out / link).exists()
+        assert all(source.startswith("data:") for source in tree.xpath("//@src"))
     assert (out / "04_lda_dSIFT500.html").read_text(encoding="utf-8").count(
         "<details><summary>Solution"
-    ) == 3
+    ) == 4
     assert all("synthetic" in table.read_text(encoding="utf-8") for table in out.rglob("*.csv"))
     assert "synthetic" in done.stdout
     assert (
@@ -72,6 +72,18 @@ def test_the_report_is_whole_offline_and_says_that_it_is_synthetic(report):
         == {p.stem for p in out.glob("figures/*.png")}
         != set()
     )
+
+
+def test_the_report_opens_with_the_answer_and_its_pages_lead_to_one_another(report):
+    out, visited = report[0], []
+    tree = lxml.html.parse(out / "index.html")
+    assert "the SVM beats the topic model" in tree.xpath("string(//p[@class='answer'])")
+    while following := tree.xpath("//a[@rel='next']/@href"):
+        tree = lxml.html.parse(out / following[0])
+        assert tree.xpath("(//a[@rel='prev']/@href)[1]") == visited[-1:]
+        assert len(tree.xpath("//nav[@class='contents']//a")) == len(tree.xpath("//h2")) > 3
+        visited.append(following[0])
+    assert visited == sorted(path.name for path in out.glob("0*.html"))
 
 
 def test_a_second_run_is_served_from_the_cache(report, command, tmp_path):
@@ -214,24 +226,28 @@ def test_parameters_are_checked_before_anything_runs():
     assert len(runs) == 14 and runs[-1].parameters["official_classes"] is False
 
 
-@pytest.mark.parametrize("chapter", book.CHAPTERS)
-def test_each_pair_is_in_step_with_no_outputs_and_three_exercises(chapter):
-    cells = nbformat.read(book.FOLDER / f"{chapter}.ipynb", 4).cells
-    assert [c.source for c in cells] == [
-        c.source for c in book.read_chapter(book.CHAPTERS[chapter]).cells
-    ], "run `make notebooks`"
-    assert not any(cell.get("outputs") for cell in cells)
-    known = papermill.inspect_notebook(book.FOLDER / f"{chapter}.ipynb")
-    assert list(known) == list(book.defaults_of(book.CHAPTERS[chapter]))
-    tags = [tag for cell in cells for tag in cell.metadata.get("tags", [])]
-    assert tags == ["parameters", *["exercise", "solution"] * 3]
+@pytest.mark.parametrize("script", book.CHAPTERS.values(), ids=book.CHAPTERS)
+def test_each_notebook_is_its_script_executed(script):
+    cells = nbformat.read(script.with_suffix(".ipynb"), 4).cells
+    expected = homework.for_teacher(book.read_chapter(script)).cells
+    written = [(cell.source, cell.metadata) for cell in cells]
+    assert written == [(cell.source, cell.metadata) for cell in expected], "run `make notebooks`"
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    kinds = {kind for cell in code for output in cell.outputs for kind in output.get("data", ())}
+    assert kinds == {"text/plain", "text/html", "image/png"}
+    known = papermill.inspect_notebook(script.with_suffix(".ipynb"))
+    assert list(known) == list(book.defaults_of(script))
 
 
-def test_a_wrong_answer_is_explained_and_a_wrong_solution_fails(capsys):
-    def root_sift(descriptors):
-        return np.sqrt(descriptors)
+def test_the_notebooks_are_small():
+    assert sum(path.stat().st_size for path in book.FOLDER.glob("*.ipynb")) < 10e6
 
-    check(root_sift)
-    assert "should give [[0.5, 0.866" in capsys.readouterr().out
-    with pytest.raises(AssertionError):
-        check(root_sift, must_pass=True)
+
+@pytest.mark.parametrize("script", book.CHAPTERS.values(), ids=book.CHAPTERS)
+def test_each_figure_has_a_caption(script):
+    calls = (
+        node for node in ast.walk(ast.parse(script.read_bytes())) if isinstance(node, ast.Call)
+    )
+    for call in (call for call in calls if ast.unparse(call.func) == "chapter.show"):
+        assert len(call.args) == 3 or "title" in [word.arg for word in call.keywords], call.lineno

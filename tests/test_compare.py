@@ -85,7 +85,7 @@ def test_a_pair_that_cannot_work_is_named_with_the_reason(demo):
 @pytest.mark.parametrize("name", ["demo", "scenes"])
 def test_any_classifier_takes_one_label_or_several(request, name):
     data = request.getfixturevalue(name)
-    models = [LogisticRegression(), LinearSVC(), vocat.PresenceClassifier(LinearSVC())]
+    models = [LogisticRegression(), LinearSVC(), vocat.PresenceClassifier(estimator=LinearSVC())]
     result = vocat.compare(data, noisy_labels(data, 0.2), models)
     assert len(result.runs) == 3 and result.runs.mean_ap.min() > 0.9
 

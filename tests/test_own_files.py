@@ -1,7 +1,5 @@
 """The rule for writing: vocat deletes or replaces only what it wrote and nobody has changed."""
 
-import json
-import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -71,33 +69,14 @@ def test_copies_keep_a_readers_edits(command, tmp_path):
     assert not (tmp_path / "03_svm.py").exists()
 
 
-def test_students_get_no_solutions_even_from_a_full_copy(command, tmp_path):
-    copy_chapters(tmp_path)
-    command("lab", tmp_path, "--copy-only", "--student")
-    paths = sorted(tmp_path.glob("[!.]*"))
-    assert [path.name for path in paths] == [f"{name}.ipynb" for name in book.CHAPTERS]
-    for text in (path.read_text(encoding="utf-8") for path in paths):
-        assert "# Solution" not in text and "Your answer" in text
-        assert "jupytext" not in json.loads(text)["metadata"]
-
-
-def test_a_handout_is_refused_where_an_edited_copy_has_solutions(tmp_path):
-    copy_chapters(tmp_path)
-    with (tmp_path / "03_svm.py").open("ab") as script:
-        script.write(b"# A teacher's note.")
-    with pytest.raises(vocat.InputError, match=r"03_svm\.py"):
-        copy_chapters(tmp_path, student=True)
-
-
 def test_renewing_a_notebook_never_loses_an_edit(tmp_path):
-    script = Path(shutil.copy(book.CHAPTERS["01_dataset"], tmp_path))
-    path = script.with_suffix(".ipynb")
-    assert renew([script]) is None
-    script.write_bytes(script.read_bytes() + b"\n# %%\nfrom_the_script = 1\n")
-    assert renew([script]) is None
+    script, path = tmp_path / "chapter.py", tmp_path / "chapter.ipynb"
+    for source in ("print(1)", "print(2)"):
+        script.write_text(f"# %%\n{source}", encoding="utf-8")
+        assert renew([script]) is None
     notebook = nbformat.read(path, 4)
-    assert notebook.cells[-1].source == "from_the_script = 1"
-    notebook.cells[0].source = "An edit in the notebook alone."
+    assert notebook.cells[0].outputs[0].text == "2\n"
+    notebook.cells[0].source = "'An edit in the notebook alone.'"
     nbformat.write(notebook, path)
     assert path.name in renew([script])
     assert nbformat.read(path, 4) == notebook

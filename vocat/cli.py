@@ -98,9 +98,16 @@ def parser() -> argparse.ArgumentParser:
         help="where your copy of the chapters goes (default: vocat-chapters)",
     )
     lab.add_argument("--copy-only", action="store_true", help="start no server")
-    lab.add_argument(
-        "--student", action="store_true", help="only the .ipynb files, without solutions"
-    )
+    audiences = lab.add_mutually_exclusive_group()
+    for audience, gets in (("student", "no solutions"), ("teacher", "points, for nbgrader")):
+        audiences.add_argument(
+            f"--{audience}",
+            dest="audience",
+            action="store_const",
+            const=audience,
+            default="reader",
+            help=f"only the .ipynb files, with {gets}",
+        )
     for name in ("--port", "--ip"):
         lab.add_argument(name, help="for JupyterLab")
     lab.epilog = "Other options go to JupyterLab. Write them as --no-browser or --name=value."

@@ -13,11 +13,11 @@ from vocat.runtime.errors import InputError
 def main(options: Namespace) -> int:
     folder = Path(options.folder or "vocat-chapters").expanduser().resolve()
     if folder == book.FOLDER.resolve():
-        if options.student:
-            raise InputError(f"{folder} holds the masters. Give the students another folder.")
+        if options.audience != "reader":
+            raise InputError(f"{folder} holds the masters. Name another folder for the copies.")
         print("These are the masters, from which every report and handout is made.", flush=True)
     else:
-        written, kept = copy_chapters(folder, student=options.student)
+        written, kept = copy_chapters(folder, options.audience)
         print(f"Copied {written} chapters to {folder}, and left {kept} as they were.", flush=True)
     if options.copy_only:
         return 0

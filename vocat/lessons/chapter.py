@@ -16,12 +16,14 @@ from vocat.study.results import Comparison
 from vocat.views.theme import use_theme
 from vocat.views.widget import rendered, stamped
 
+_REMARK = "border-left:3px solid #0072B2;padding:3px 10px;margin:4px 0;max-width:46em"
+
 
 class Chapter:
     """Shows figures, tables and computed sentences, each marked with the data set it came from.
 
-    Those with a ``name`` are also saved in ``out``, under ``prefix``. Figures of photographs get no
-    name.
+    A ``title`` is the caption. Those with a ``name`` are also saved in ``out``, under ``prefix``.
+    Figures of photographs get no name.
     """
 
     def __init__(
@@ -36,9 +38,13 @@ class Chapter:
 
     def say(self, text: str, *, finding: bool = False) -> None:
         """A computed sentence. A ``finding`` also goes on the results page."""
-        style = "border-left:3px solid #0072B2;padding:3px 10px;margin:4px 0;max-width:46em"
+        note = {"markdown": text} if finding else {}
+        self._display(f'<p style="{_REMARK}">{escape(text)}</p>', text, note)
+
+    def conclude(self, text: str) -> None:
+        """The chapter's answer in plain words, with which the report opens."""
         self._display(
-            f'<p style="{style}">{escape(text)}</p>', text, {"markdown": text} if finding else {}
+            f'<p style="{_REMARK}">{escape(text)}</p>', text, {"answer": text, "markdown": text}
         )
 
     def show(
@@ -56,6 +62,8 @@ class Chapter:
             Image(picture, width=round(112 * figure.get_figwidth()), alt=escape(title or "figure")),
             metadata={"vocat": note},
         )
+        if title:
+            self._display(f'<p class="caption"><i>{escape(title)}.</i></p>', title, {})
 
     def table(
         self,

@@ -8,8 +8,8 @@ import numpy as np
 from vocat.runtime.errors import check_choice
 
 _LABELS = [[True, False, False], [True, True, False], [True, True, True], [False, False, False]]
-# For each function's name, pairs of its arguments and the right answer. Lists become arrays.
-CASES: dict[str, list[tuple[tuple[Any, ...], Any]]] = {
+type Case = tuple[tuple[Any, ...], Any]  # The arguments, whose lists become arrays, and the answer.
+CASES: dict[str, list[Case]] = {
     "labels_per_image": [((_LABELS,), 1.5), (([[True], [True]],), 1)],
     "lazy_accuracy": [((_LABELS,), [0.75, 0.5, 0.75]), (([[False], [False]],), [1])],
     "chance_together": [((_LABELS, 0, 1), 2 / 3), ((_LABELS, 1, 0), 1), ((_LABELS, 1, 2), 0.5)],
@@ -55,13 +55,18 @@ CASES: dict[str, list[tuple[tuple[Any, ...], Any]]] = {
 }
 
 
-def check(function: Callable[..., Any], *, must_pass: bool = False) -> None:
-    """Try an answer, and say how it went. A wrong one does not stop the rest of the chapter."""
+def check(function: Callable[..., Any], *more: Case, must_pass: bool = False) -> None:
+    """Try an answer on the exercise's cases, and any ``more``, and say how it went.
+
+    A wrong answer does not stop the rest of the chapter, unless it ``must_pass``.
+    """
     check_choice("exercise", function.__name__, CASES)
-    fault = next(filter(None, (_fault(function, *case) for case in CASES[function.__name__])), None)
-    if fault and must_pass:
+    faults = (_fault(function, *case) for case in [*CASES[function.__name__], *more])
+    fault = next(filter(None, faults), None)
+    if not must_pass:
+        print(fault or "Correct.")
+    elif fault:
         raise AssertionError(fault)
-    print(fault or "Correct.")
 
 
 def _fault(function: Callable[..., Any], given: tuple[Any, ...], expected: Any) -> str | None:

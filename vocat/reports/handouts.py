@@ -1,10 +1,11 @@
-"""Copies of the chapters for readers, who never work on the masters."""
+"""Copies of the chapters, so that nobody works on the masters."""
 
 from pathlib import Path
 
+import jupytext
 import nbformat
 
-from vocat.reports import book
+from vocat.reports import book, homework
 from vocat.runtime.errors import InputError, listing
 from vocat.runtime.files import OwnFiles
 
@@ -12,11 +13,14 @@ from vocat.runtime.files import OwnFiles
 RECORD = ".vocat-chapters"
 
 
-def copy_chapters(folder: Path, *, student: bool = False) -> tuple[int, int]:
-    """Write or renew each chapter that nobody has changed. Returns how many, and how many not."""
+def copy_chapters(folder: Path, audience: str = "reader") -> tuple[int, int]:
+    """Write or renew each chapter that nobody has changed. Returns how many, and how many not.
+
+    A reader gets folded solutions, a student none, and a teacher the source for nbgrader.
+    """
     own = OwnFiles(folder, RECORD)
     unchanged = set(own.unchanged())
-    if student and (leaks := _with_solutions(folder, unchanged)):
+    if audience == "student" and (leaks := _with_solutions(folder, unchanged)):
         heading = (
             f"{folder} has solutions in files that vocat will not replace, because it did not "
             "write them or they were changed since. Give the students a new folder."
@@ -28,23 +32,21 @@ def copy_chapters(folder: Path, *, student: bool = False) -> tuple[int, int]:
         # A new half of a pair would be newer than the reader's half, and jupytext would prefer it.
         if not {path.name for path in (notebook, script) if path.exists()} <= unchanged:
             continue
-        if not student and notebook.exists() and not script.exists():  # A handout stays one.
-            continue
-        own.write(notebook.name, notebook_text(source, student=student))
-        if student:
-            script.unlink(missing_ok=True)
+        if audience == "reader" and notebook.exists() and not script.exists():
+            continue  # A handout stays a handout.
+        chapter = book.read_chapter(source)
+        if audience == "teacher":
+            chapter = homework.for_teacher(chapter)
         else:
-            own.write(script.name, source.read_bytes())
+            chapter = homework.for_learner(chapter, solutions=audience == "reader")
+        if audience != "reader":
+            del chapter.metadata["jupytext"]
+            script.unlink(missing_ok=True)
+        own.write(notebook.name, f"{nbformat.writes(chapter)}\n")
+        if audience == "reader":
+            own.write(script.name, jupytext.writes(chapter, "py:percent"))
         written += 1
     return written, len(book.CHAPTERS) - written
-
-
-def notebook_text(source: Path, *, student: bool = False) -> str:
-    notebook = book.read_chapter(source)
-    if student:
-        notebook.cells = [cell for cell in notebook.cells if not book.tagged(cell, "solution")]
-        notebook.metadata.pop("jupytext", None)
-    return str(nbformat.writes(notebook)) + "\n"
 
 
 def _with_solutions(folder: Path, unchanged: set[str]) -> list[Path]:
@@ -52,8 +54,12 @@ def _with_solutions(folder: Path, unchanged: set[str]) -> list[Path]:
     found = []
     for name in book.CHAPTERS:
         pair = {path.name for path in folder.glob(f"{name}.*") if path.suffix in (".py", ".ipynb")}
-        for path in [*folder.glob(f"{name}*.*"), *folder.glob(f".ipynb_checkpoints/{name}*")]:
+        for path in folder.rglob(f"{name}*.*"):
             renewed = path.parent == folder and path.name in pair and pair <= unchanged
-            if not renewed and path.is_file() and b"must_pass=True" in path.read_bytes():
+            if not renewed and path.is_file() and _is_solved(path.read_bytes()):
                 found.append(path)
     return found
+
+
+def _is_solved(content: bytes) -> bool:
+    return b"must_pass=True" in content or b"<summary>Solution" in content

@@ -1,4 +1,4 @@
-"""HTML pages that need no network: no scripts, and equations drawn as pictures."""
+"""HTML pages that need no network. Equations are drawn as pictures."""
 
 import copy
 import io
@@ -15,14 +15,19 @@ lazy from nbconvert import HTMLExporter
 lazy from nbformat.v4 import new_raw_cell
 lazy from pygments.formatters import HtmlFormatter
 
+from vocat.reports import homework
 from vocat.views.widget import address
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vocat.reports"), autoescape=True)
 _MATH = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$", re.DOTALL)
 _LINK = re.compile(r"\[([^]]+)\]\(\w+\.ipynb\)")
-# nbconvert escapes raw HTML, so these markers stand in for it until the page is made.
-_FOLD = {"VOCAT-FOLD-START": "<details><summary>Solution</summary>", "VOCAT-FOLD-END": "</details>"}
+_HEADING = re.compile(r'<h2 id="([^"]+)">(.*?)<a class="anchor-link"')
+_TURN = re.compile(r'<nav class="turn">.*?</nav>', re.DOTALL)
+_LIVE = "application/vnd.vocat.page+json"  # An output's form for pages, if it works in a browser.
+_STILL = '<p class="caption"><i>A still picture of a widget. Open the notebook to use it.</i></p>'
 _matplotlib = threading.Lock()
+
+type Link = tuple[str, str]  # A page's name, and its title.
 
 
 def page(template: str, **values: Any) -> str:
@@ -30,24 +35,58 @@ def page(template: str, **values: Any) -> str:
 
 
 def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
-    shown, cells = copy.deepcopy(notebook), []
+    shown, cells, inserts = copy.deepcopy(notebook), [], {}
+
+    def html(markup: str) -> Any:
+        """nbconvert would escape or rewrite it, so a marker stands in until the page is made."""
+        inserts[marker := f"VOCAT-INSERT-{len(inserts)}-HERE"] = markup
+        return new_raw_cell(marker)
+
     for cell in shown.cells:
+        cell.metadata.pop("jupyter", None)
         if cell.cell_type == "markdown":
             cell.source = _MATH.sub(
                 lambda found: _equation(found[1] or found[2], bool(found[1])), cell.source
             )
             # A report holds only the chapters that ran.
             cell.source = _LINK.sub(r"\1", cell.source)
-        folded = "solution" in cell.metadata.get("tags", [])
-        cell.metadata.pop("jupyter", None)
-        before, after = map(new_raw_cell, _FOLD)
-        cells += [before, cell, after] if folded else [cell]
+        last = cell.outputs[-1].get("data", {}) if cell.get("outputs") else {}
+        if role := homework.role(cell):
+            fold = "Solution" if role == "exercise" else "Explanation"
+            opening = html(f"<details><summary>{fold}</summary>")
+            if role != "check":
+                cells += [opening, homework.for_page(cell), html("</details>")]
+        elif _LIVE in last:
+            cell.outputs.pop()
+            cells += [cell, html(last[_LIVE]["html"])]
+        elif "image/png" in last and cell.outputs[-1].output_type == "execute_result":
+            cells += [cell, html(_STILL)]
+        elif _only_imports(cell):
+            cells += [html("<details><summary>Imports</summary>"), cell, html("</details>")]
+        else:
+            cells.append(cell)
     shown.cells = cells
     body, _ = HTMLExporter(template_name="basic").from_notebook_node(shown)
-    for marker, html in _FOLD.items():
-        body = body.replace(marker, html)
-    style = HtmlFormatter(nobackground=True).get_style_defs(".highlight")
-    return page("page.html", title=title, subtitle=subtitle, body=body, code_style=style)
+    contents = _HEADING.findall(body)
+    body = re.sub(r"VOCAT-INSERT-\d+-HERE", lambda found: inserts.get(found[0], found[0]), body)
+    styles = [
+        HtmlFormatter(style=style, nobackground=True).get_style_defs(".highlight")
+        for style in ("default", "github-dark")
+    ]
+    values = {"title": title, "subtitle": subtitle, "contents": contents, "code_styles": styles}
+    return page("chapter.html", body=body, **values)
+
+
+def with_turns(html: str, before: Link | None, after: Link | None) -> str:
+    """A chapter's page, with links to its neighbours in the report as it now stands."""
+    turn = page("turn.html", before=before, after=after)
+    return _TURN.sub(lambda _: turn, html)
+
+
+def _only_imports(cell: Any) -> bool:
+    lines = filter(None, cell.source.splitlines())
+    only_imports = all(line.startswith(("import ", "from ", " ", ")")) for line in lines)
+    return bool(cell.cell_type == "code" and cell.source and only_imports)
 
 
 @cache
@@ -60,5 +99,5 @@ def _equation(latex: str, on_its_own: bool) -> str:
         font = FontProperties(size=14.5 if on_its_own else 13, math_fontfamily="cm")
         depth = mathtext.math_to_image(f"${drawn}$", picture, font, format="svg")
     source, alt = address(picture.getvalue(), "svg+xml"), escape(latex).replace("|", "&#124;")
-    image = f'<img src="{source}" alt="{alt}" style="vertical-align:-{depth:.1f}pt">'
+    image = f'<img class="math" src="{source}" alt="{alt}" style="vertical-align:-{depth:.1f}pt">'
     return f'<span class="equation">{image}</span>' if on_its_own else image

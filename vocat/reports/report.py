@@ -14,8 +14,9 @@ lazy import cv2
 import vocat
 from vocat.data.dataset import Dataset
 from vocat.data.writing import csv_text
+from vocat.evaluation.intervals import Interval
 from vocat.reports import book
-from vocat.reports.pages import page
+from vocat.reports.pages import page, with_turns
 from vocat.reports.planning import Run
 from vocat.reports.runner import inputs_digest
 from vocat.runtime.files import OwnFiles
@@ -74,13 +75,14 @@ def write_report(data: Dataset, runs: list[Run], out: Path) -> tuple[str, list[s
             for name in notebooks
             for note in marked(json.loads(files.get(name) or (out / name).read_bytes())["cells"])
         ]
+        files |= _linked_pages(chapters, files, out)
         summary = _summary(notes)
         headlines = _headlines(data, notes, summary)
         tying = {
             "summary.csv": csv_text(summary),
             "splits.csv": csv_text(split_table(data)),
             "run.json": json.dumps(_record(data, inputs, chapters), indent=2),
-            "index.html": _index(data, chapters, headlines),
+            "index.html": _index(data, chapters, _answers(data, notes, summary), headlines),
         }
         left_over = own.publish(files | tying, keep=kept)
     return "\n\n".join(shown["text/plain"] for shown in headlines), left_over
@@ -110,6 +112,31 @@ def _compatible(
 
     chapters = record["chapters"] if record.get("inputs") == inputs else {}
     return {name: entry for name, entry in chapters.items() if name not in new and agrees(entry)}
+
+
+def _linked_pages(chapters: Chapters, files: Mapping[str, bytes], out: Path) -> dict[str, bytes]:
+    links = [
+        (name, ", ".join(filter(None, [entry["title"], entry["feature_set"]])))
+        for name, entry in chapters.items()
+    ]
+    linked = {}
+    for name, before, after in zip(chapters, [None, *links], [*links[1:], None]):
+        html = files.get(f"{name}.html") or (out / f"{name}.html").read_bytes()
+        linked[f"{name}.html"] = with_turns(html.decode(), before, after).encode()
+    return linked
+
+
+def _answers(data: Dataset, notes: list[Note], summary: pd.DataFrame) -> list[str]:
+    """Each chapter's conclusion; or, if none draws one, what scored best."""
+    answers = [note["answer"] for note, _ in notes if "answer" in note]
+    if answers or summary.empty:
+        return answers
+    best = summary.loc[summary.mean_ap.idxmax()]
+    score = Interval(best.mean_ap, best.get("mean_ap_low"), best.get("mean_ap_high"))
+    return [
+        f"The best result on {data.title} is a mean average precision of {score}, by "
+        f"{best.model} on {best.feature_set}. The table below has every run."
+    ]
 
 
 def _summary(notes: list[Note]) -> pd.DataFrame:
@@ -150,7 +177,9 @@ def _record(data: Dataset, inputs: str, chapters: Chapters) -> dict[str, Any]:
     }
 
 
-def _index(data: Dataset, chapters: Chapters, headlines: list[dict[str, str]]) -> str:
+def _index(
+    data: Dataset, chapters: Chapters, answers: list[str], headlines: list[dict[str, str]]
+) -> str:
     folders = defaultdict(list)
     for file in sorted({file for entry in chapters.values() for file in entry["files"]}):
         folder, _, name = file.partition("/")
@@ -161,6 +190,7 @@ def _index(data: Dataset, chapters: Chapters, headlines: list[dict[str, str]]) -
         title=f"vocat on {data.title}",
         synthetic=data.synthetic,
         account=data.account(),
+        answers=answers,
         chapters=chapters,
         folders=folders,
         headlines=[shown["text/html"] for shown in headlines],

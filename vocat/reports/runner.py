@@ -98,7 +98,7 @@ def inputs_digest(data: Dataset) -> str:
         (split.ids, split.paths, split.counts, split.indicator, split.groups, split.boxes)
         for split in data.splits.values()
     ]
-    templates = sorted(PACKAGE.rglob("*.html")) + sorted(PACKAGE.rglob("*.js"))
+    templates = sorted(p for p in PACKAGE.rglob("*") if p.suffix in (".html", ".js", ".css"))
     libraries = list(map(version, ("matplotlib", "pandas", "seaborn", "nbconvert")))
     return digest(
         [splits, data.classes, data.account(), package_fingerprint(), templates, libraries]
