@@ -1,12 +1,7 @@
 """Dense SIFT, Harris-Laplace, word counts and Fisher vectors."""
 
 import json
-import subprocess
-import sys
-import tempfile
-import venv
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +9,7 @@ from sklearn.mixture import GaussianMixture
 
 import vocat
 from benchmarks import peers, vlfeat
+from benchmarks.environments import environment
 from benchmarks.harness import ALL, each, in_turn, on_all_cores, per_item, race
 from benchmarks.quality import mean_repeatability
 from vocat.features.codebooks.mixture import fit_mixture
@@ -94,17 +90,9 @@ def harris_laplace(inputs):
 
 
 def _contrib(images):
-    with tempfile.TemporaryDirectory() as scratch:
-        venv.create(scratch, with_pip=True)
-        python = Path(scratch, "Scripts" if sys.platform == "win32" else "bin", "python")
-        subprocess.run(
-            [python, "-m", "pip", "install", "opencv-contrib-python-headless"],
-            check=True,
-            capture_output=True,
-        )
-        np.savez(Path(scratch, "images.npz"), *images)
-        script = Path(__file__).with_name("contrib_harris.py")
-        return json.loads(subprocess.check_output([python, script, Path(scratch, "images.npz")]))
+    with environment("opencv-contrib-python-headless") as (folder, run):
+        np.savez(folder / "images.npz", *images)
+        return json.loads(run("contrib_harris.py", folder / "images.npz"))
 
 
 def word_counts(inputs):

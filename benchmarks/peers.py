@@ -1,7 +1,5 @@
 """The peer libraries, each called the way that its documentation recommends."""
 
-import time
-
 import cv2
 import numpy as np
 from sklearn.preprocessing import MinMaxScaler
@@ -53,18 +51,6 @@ def tomotopy_phi(model, n_words):
         model.get_topic_word_dist(k) for k in range(model.k)
     ]
     return phi
-
-
-def until(step, is_good, patience):
-    """Repeat ``step`` until ``is_good()``: its seconds, the steps, and whether it got there."""
-    spent, steps = 0.0, 0
-    while spent < patience:
-        start = time.perf_counter()
-        step()
-        spent, steps = spent + time.perf_counter() - start, steps + 1
-        if is_good():
-            return spent, steps, True
-    return spent, steps, False
 
 
 def describer(bag):

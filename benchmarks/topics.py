@@ -1,14 +1,15 @@
 """Gibbs sampling, LDA, pLSA and supervised LDA."""
 
-import logging
 from functools import partial
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 
 import vocat
 from benchmarks import peers
+from benchmarks.environments import OLDER_PYTHON, environment
 from benchmarks.harness import ALL, in_turn, race, timed
 from vocat.models.base import normalised
 from vocat.models.topics import em
@@ -33,9 +34,6 @@ def collapsed_gibbs(inputs):
 
 
 def _sweeps(work, train, held_out, k, n_sweeps=50):
-    import lda
-
-    logging.getLogger("lda").setLevel(logging.ERROR)
     perplexity = partial(completion_perplexity, held_out, alpha=50 / k)
     tokens = train.sum() * n_sweeps
     Chain(train[:2], k, 1.0, 0.1, np.random.default_rng(0)).collapsed_sweep()
@@ -56,21 +54,6 @@ def _sweeps(work, train, held_out, k, n_sweeps=50):
         f"{quality}{perplexity(peers.tomotopy_phi(model, train.shape[1])):.1f}",
         2,
     )
-    if k == 35:
-        # Its start-up is timed apart, and taken off.
-        (start, _), (whole, fitted) = (
-            timed(partial(lda.LDA(k, n, 50 / k, 0.1, 0, 1000).fit, train))
-            for n in (1, n_sweeps + 1)
-        )
-        yield race(
-            work,
-            "lda",
-            1,
-            ours,
-            (whole - start) / tokens,
-            f"{quality}{perplexity(fitted.topic_word_):.1f}",
-            2,
-        )
 
 
 def lda_fit(inputs):
@@ -82,9 +65,6 @@ def lda_fit(inputs):
 
 
 def _lda_fit(name, train, y, held_out, k=35):
-    from gensim.matutils import Dense2Corpus
-    from gensim.models import LdaMulticore
-
     perplexity = partial(completion_perplexity, held_out, alpha=50 / k)
     work = f"Default GMLDA.fit, {name}"
     vocat.GMLDA().fit(train, y)
@@ -109,39 +89,34 @@ def _lda_fit(name, train, y, held_out, k=35):
         quality,
     )
 
-    corpus = list(Dense2Corpus(train, documents_columns=False))
-    words = {word: str(word) for word in range(train.shape[1])}
-    gensim = LdaMulticore(
-        None, k, words, max(1, ALL - 1), 256, alpha=50 / k, eta=0.1, random_state=0
+    enough, patience = max(mine, goal), PATIENCE * ours
+    for peer, passes in (_gensim(train, k, patience), _scikit_learn(train, k, patience)):
+        theirs, phi = next((one for one in passes if perplexity(one[1]) <= enough), passes[-1])
+        quality = f"perplexity {mine:.1f}; {perplexity(phi):.1f}"
+        yield race(work, peer, ALL, ours, theirs, quality, 10, reached=perplexity(phi) <= enough)
+
+
+def _gensim(train, k, patience):
+    """The peer's name, and its seconds and topics after each pass over the images."""
+    with environment("gensim", python=OLDER_PYTHON) as (folder, run):
+        np.save(folder / "counts.npy", train)
+        files = folder / "counts.npy", folder / "passes.npz"
+        release = run("gensim_passes.py", *files, k, max(1, ALL - 1), patience).strip()
+        with np.load(files[1]) as saved:
+            return f"gensim {release}, online", list(zip(saved["seconds"], saved["topics"]))
+
+
+def _scikit_learn(train, k, patience):
+    priors = {"doc_topic_prior": min(1, 50 / k), "topic_word_prior": 0.1}
+    model = LatentDirichletAllocation(
+        k, **priors, total_samples=len(train), n_jobs=ALL, random_state=0
     )
-    online = LatentDirichletAllocation(
-        k,
-        doc_topic_prior=min(1, 50 / k),
-        topic_word_prior=0.1,
-        total_samples=len(train),
-        random_state=0,
-    )
-    rivals = {
-        "gensim, online": (lambda: gensim.update(corpus), gensim.get_topics),
-        "scikit-learn, online": (
-            lambda: online.partial_fit(train),
-            lambda: normalised(online.components_),
-        ),
-    }
-    for peer, (step, phi) in rivals.items():
-        theirs, _, reached = peers.until(
-            step, lambda phi=phi: perplexity(phi()) <= max(mine, goal), PATIENCE * ours
-        )
-        yield race(
-            work,
-            peer,
-            ALL,
-            ours,
-            theirs,
-            f"perplexity {mine:.1f}; {perplexity(phi()):.1f}",
-            10,
-            reached=reached,
-        )
+    clone(model).partial_fit(train[:10])  # Its worker processes start here, untimed.
+    passes, spent = [], 0
+    while spent < patience:
+        spent += timed(lambda: model.partial_fit(train))[0]
+        passes.append((spent, normalised(model.components_)))
+    return "scikit-learn, online", passes
 
 
 def plsa(inputs):

@@ -262,12 +262,12 @@ def share_missing_a_class(labels, size):
     ### BEGIN SOLUTION
     rng = np.random.default_rng(0)
     draws = [rng.permutation(labels)[:size] for _ in range(200)]
-    return np.mean([not drawn.any(axis=0).all() for drawn in draws])
+    return sum(not drawn.any(axis=0).all() for drawn in draws) / len(draws)
     ### END SOLUTION
 
 
 some_labels = data.train.labels[:2000]
-print({size: str(share_missing_a_class(some_labels, size)) for size in (5, 10, 30, 100)})
+print({size: share_missing_a_class(some_labels, size) for size in (5, 10, 30, 100)})
 
 # %% tags=["check"]
 ### BEGIN HIDDEN TESTS

@@ -146,10 +146,9 @@ layers = np.array([strength * tent((eighths - k + 4) % 8 - 4) for k in range(8)]
 
 brightest = strength.max() + 1e-9
 sheets = [patch, 1 - strength / brightest, *(1 - layers / brightest)]
-axes = pictures.gallery(sheets, ["the patch", "all gradients", *"→↘↓↙←↖↑↗"], columns=5)
-chapter.show(
-    axes, title="A patch's gradients, sorted by direction. Arrows point from dark to light"
-)
+compass = ["east", "south-east", "south", "south-west", "west", "north-west", "north", "north-east"]
+axes = pictures.gallery(sheets, ["the patch", "all gradients", *compass], columns=5)
+chapter.show(axes, title="A patch's gradients, sorted by the way from dark to light")
 
 # %% [markdown]
 # **Step 3: sixteen cells.** We lay 4 by 4 cells over the patch, and add up each layer within each
@@ -232,11 +231,8 @@ chapter.show(
 
 lengths = np.concatenate([table.sum(axis=1) for table in counts.values()])
 low, middle, high = np.percentile(lengths, [10, 50, 90])
-chapter.say(
-    f"With {feature_set}, the median picture has {middle:,.0f} words, and four in five have "
-    f"{low:,.0f} to {high:,.0f}.",
-    finding=True,
-)
+spread = f" Four in five have {low:,.0f} to {high:,.0f}." if low < high else ""
+chapter.say(f"With {feature_set}, a typical picture has {middle:,.0f} words.{spread}", finding=True)
 if data.official_voc and bag.detector != "dense":
     chapter.say("The thesis found 600 to 2,500 corners in most pictures.", finding=True)
 if empty := [name for name, length in zip(data.everything.ids, lengths) if not length]:
@@ -328,7 +324,7 @@ def overlap(bag, first, second):
     ### BEGIN SOLUTION
     rows = bag.transform([first, second])
     histograms = rows / rows.sum(axis=1, keepdims=True).clip(1)
-    return float(histograms.min(axis=0).sum())
+    return round(float(histograms.min(axis=0).sum()), 3)
     ### END SOLUTION
 
 

@@ -20,7 +20,7 @@
 # - what a margin is, and what the cost $C$ trades it against;
 # - how a kernel bends a straight boundary;
 # - how an SVM is fitted, by writing a solver yourself;
-# - how many two-class machines give one probability for each class;
+# - how two-class machines combine to give a probability for each class;
 # - how to choose settings without touching the test split.
 #
 # This is the thesis's chapter 4. Scores here are *mean average precision* (mean AP), which is 100
@@ -99,10 +99,10 @@ chapter.show(axes, title="The same points at a low and a high cost", toy=True)
 #
 # ## Kernels
 #
-# The best $w$ is a weighted sum of the support vectors, so the score needs only dot products: $f(x)
-# = \sum_i a_i \, (x_i \cdot x) + b$. Replace the dot product by another measure of similarity, a
-# **kernel**, and the same method draws curves. The usual one is the *radial basis function* (RBF)
-# kernel:
+# The best $w$ is a weighted sum of the support vectors, so the score needs only dot products:
+# $f(x) = \sum_i a_i \, (x_i \cdot x) + b$. Replace the dot product by another measure of
+# similarity, a **kernel**, and the same method draws curves. The usual one is the *radial basis
+# function* (RBF) kernel:
 #
 # $$k(x, x') = \exp(-\gamma \Vert x - x' \Vert^2)$$
 #
@@ -121,8 +121,8 @@ for ax, (name, machine) in zip(axes, machines.items()):
 chapter.show(axes, title="A ring needs a curved boundary, but not too curved", toy=True)
 
 # %% [markdown]
-# With too large a $\gamma$, every point is a support vector and resembles only itself. The machine
-# has memorised its training set. Try it yourself: can a low cost rescue a large $\gamma$?
+# With too large a $\gamma$, nearly every point is a support vector and resembles only itself. The
+# machine has memorised its training set. Try it yourself: can a low cost rescue a large $\gamma$?
 
 # %%
 None  # PLAYGROUND
@@ -313,7 +313,12 @@ maps = vocat.compare(data, counts, machines, seed, on="val", train_size=5000).me
 best = combinations[maps.idxmax()]
 
 table = pd.DataFrame(combinations).T.assign(**{"validation mean AP": maps})
-chapter.table(table.rename_axis("combination"), "Table 4.1", "table4-1", plain=["C", "gamma"])
+chapter.table(
+    table.rename_axis("combination"),
+    "Table 4.1: the four combinations",
+    "table4-1",
+    plain=["C", "gamma"],
+)
 
 # %% [markdown]
 # ## Three variations
@@ -432,7 +437,7 @@ check(max_wins, (([[0, 0.49, 1], [0.51, 0, 0.51], [0, 0.49, 0]],), 1), must_pass
 def train_and_val_scores(X, y, X_val, y_val):
     ### BEGIN SOLUTION
     svm = vocat.PairwiseSVM(C=100).fit(X, y)
-    return svm.score(X, y), svm.score(X_val, y_val)
+    return round(svm.score(X, y), 3), round(svm.score(X_val, y_val), 3)
     ### END SOLUTION
 
 

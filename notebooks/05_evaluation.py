@@ -667,7 +667,7 @@ check(share_of_wins, (([0.5, 0.2, 0.9, 0.4, 0.1], [0.4, 0.3, 0.8, 0.6, 0.7]), 0.
 def interval_width(truth, scores):
     ### BEGIN SOLUTION
     found = interval(Bootstrap.of(truth).mean_ap(scores))
-    return float(found.high - found.low)
+    return round(found.high - found.low, 3)
     ### END SOLUTION
 
 

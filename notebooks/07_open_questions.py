@@ -569,7 +569,7 @@ def gain_from_svm(data, features, n_topics):
     topics = vocat.GMLDA(n_topics=n_topics)
     readers = {"formula": topics, "svm": into_svm(topics)}
     maps = vocat.compare(data, features, readers, on="val", train_size=2000).mean_aps().iloc[0]
-    return float(maps["svm"] - maps["formula"])
+    return round(float(maps["svm"] - maps["formula"]), 3)
     ### END SOLUTION
 
 

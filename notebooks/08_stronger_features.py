@@ -396,7 +396,7 @@ check(improve, (([-1.0, 1.0, -1.0, 1.0],), [-0.5, 0.5, -0.5, 0.5]), must_pass=Tr
 # %% tags=["exercise"]
 def score_after(change, model, photos, labels):
     ### BEGIN SOLUTION
-    return model.score([change(photo) for photo in photos], labels)
+    return round(model.score([change(photo) for photo in photos], labels), 3)
     ### END SOLUTION
 
 

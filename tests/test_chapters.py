@@ -1,5 +1,6 @@
 """The notebooks, run through ``vocat run`` and through plain papermill. Solutions run with them."""
 
+import ast
 import shutil
 import signal
 import subprocess
@@ -57,8 +58,9 @@ def test_the_report_is_whole_offline_and_says_that_it_is_synthetic(report):
     out, done = report
     for page in out.glob("*.html"):
         text = page.read_text(encoding="utf-8")
-        assert "synthetic" in text and "$$" not in text
+        assert "synthetic" in text
         tree = lxml.html.fromstring(text)
+        assert "$" not in "".join(tree.xpath("//p/text() | //li/text()"))
         for link in tree.xpath("//a/@href"):
             assert link[1:] in tree.xpath("//@id") if link[0] == "#" else (out / link).exists()
         assert all(source.startswith("data:") for source in tree.xpath("//@src"))

@@ -61,8 +61,8 @@ def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
             cells += [cell, html(last[_LIVE]["html"])]
         elif "image/png" in last and cell.outputs[-1].output_type == "execute_result":
             cells += [cell, html(_STILL)]
-        elif _only_imports(cell):
-            cells += [html("<details><summary>Imports</summary>"), cell, html("</details>")]
+        elif fold := _set_up(cell):
+            cells += [html(f"<details><summary>{fold}</summary>"), cell, html("</details>")]
         else:
             cells.append(cell)
     shown.cells = cells
@@ -83,10 +83,13 @@ def with_turns(html: str, before: Link | None, after: Link | None) -> str:
     return _TURN.sub(lambda _: turn, html)
 
 
-def _only_imports(cell: Any) -> bool:
+def _set_up(cell: Any) -> str | None:
+    """The heading to fold a cell under, if it only prepares the chapter."""
+    if "parameters" in cell.metadata.get("tags", []):
+        return "Default parameters"
     lines = filter(None, cell.source.splitlines())
     only_imports = all(line.startswith(("import ", "from ", " ", ")")) for line in lines)
-    return bool(cell.cell_type == "code" and cell.source and only_imports)
+    return "Imports" if cell.cell_type == "code" and only_imports else None
 
 
 @cache
