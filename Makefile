@@ -1,7 +1,13 @@
-PYTHON ?= python3.15
+PYTHON ?= $(if $(shell command -v python3.15),python3.15,python3)
 DATASET ?= demo
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/installed
+NEW_ENOUGH := -c "import sys; sys.exit(sys.version_info < (3, 15))"
+
+# An environment stops working when its folder is moved, or its Python is upgraded away.
+ifneq ($(shell $(BIN)/python $(NEW_ENOUGH) 2>/dev/null && cat $(READY) 2>/dev/null),$(CURDIR))
+.PHONY: $(READY)
+endif
 
 .PHONY: run test lab edit lint notebooks results benchmarks
 
@@ -37,6 +43,9 @@ benchmarks: $(READY)
 	$(BIN)/python -m benchmarks "$(DATA)"
 
 $(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) $(NEW_ENOUGH) || { echo "vocat needs Python 3.15. Name it, as in: make PYTHON=/path/to/python3.15" >&2; exit 1; }
+	@rm -f $@
+	@$(BIN)/python $(NEW_ENOUGH) 2>/dev/null && $(BIN)/python -m pip --version >/dev/null 2>&1 \
+		&& grep -qF "$(CURDIR)/.venv" $(BIN)/activate || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet -e ".[test]"
-	touch $@
+	@echo "$(CURDIR)" > $@

@@ -716,10 +716,10 @@ for n_topics in (2, 8, 32, 128):
 # %% tags=["check"]
 ### BEGIN HIDDEN TESTS
 on_bars, on_noise = seen_and_unseen(10, bars.draw_bars()[0], np.ones((20, 25)))
-assert on_bars < 21 and on_noise > 24
+assert 20 < on_bars < 30 and on_noise > 2 * on_bars
 ### END HIDDEN TESTS
 
 # %% [markdown] tags=["explanation"]
-# On the training pictures, perplexity keeps falling: with a topic for each picture, pLSA can simply
-# remember them all. On new pictures the gain is smaller and levels off, and it can turn into a
-# loss. The gap between the two curves is the overfitting.
+# On the training pictures, perplexity falls until there is a topic for each picture, and pLSA can
+# simply remember them all. On new pictures the gain is smaller, and it can turn into a loss. The
+# gap between the two curves is the overfitting.

@@ -7,11 +7,12 @@ import tarfile
 import threading
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import vocat
-from vocat.data import archives, downloads
+from vocat.data import archives, downloads, fetching
 
 
 @pytest.fixture
@@ -100,3 +101,39 @@ def test_archives_cannot_write_outside_their_folder(tmp_path, name, kind):
     with pytest.raises(vocat.InputError, match="unsafe"):
         archives.unpack(archive, tmp_path / "inside")
     assert not (tmp_path / "escape.jpg").exists()
+
+
+@pytest.fixture
+def flaky(rng, monkeypatch):
+    """A server that hangs up after 100 kB of each reply. Its settings can be changed."""
+    state = SimpleNamespace(content=rng.bytes(450_000), resumes=True, starts=[])
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked = self.headers["Range"] if state.resumes else None
+            start = int(asked.removeprefix("bytes=").rstrip("-")) if asked else 0
+            state.starts.append(start)
+            self.send_response(206 if asked else 200)
+            self.send_header("Content-Length", len(state.content) - start)
+            self.end_headers()
+            self.wfile.write(state.content[start:][:100_000])
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(fetching, "_WAITS", (0, 0))
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        state.url = f"http://127.0.0.1:{server.server_port}/large"
+        yield state
+        server.shutdown()
+
+
+def test_a_download_resumes_each_time_that_the_connection_drops(flaky, tmp_path):
+    assert fetching.fetch("it", flaky.url, None, tmp_path, "").read_bytes() == flaky.content
+    assert len(flaky.starts) == 5 and flaky.starts == sorted(set(flaky.starts))
+
+
+def test_a_download_that_gets_no_further_stops_and_leaves_nothing(flaky, tmp_path):
+    flaky.resumes = False
+    with pytest.raises(vocat.InputError, match="could not be downloaded"):
+        fetching.fetch("it", flaky.url, None, tmp_path, "")
+    assert flaky.starts == [0, 0, 0] and not list(tmp_path.iterdir())

@@ -52,6 +52,21 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
+def test_a_table_that_excel_holds_open_is_named_before_anything_is_replaced(tmp_path, monkeypatch):
+    own, plain_open = OwnFiles(tmp_path), Path.open
+    own.publish({"index.html": "old", "summary.csv": "old"})
+
+    def as_on_windows(path, mode="r", *more, **options):
+        if path.name == "summary.csv" and mode != "rb":
+            raise PermissionError(13, "Access is denied")
+        return plain_open(path, mode, *more, **options)
+
+    monkeypatch.setattr(Path, "open", as_on_windows)
+    with pytest.raises(PermissionError, match=r"summary\.csv .* open in another program"):
+        own.publish({"index.html": "new", "summary.csv": "new"})
+    assert [path.read_bytes() for path in tmp_path.glob("[is]*")] == [b"old", b"old"]
+
+
 @pytest.mark.parametrize("name", ["01_dataset.ipynb", "index.html"])
 def test_a_run_refuses_a_folder_with_a_teachers_file(command, tmp_path, name):
     (tmp_path / name).write_bytes(b"mine")

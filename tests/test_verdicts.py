@@ -72,7 +72,7 @@ def test_a_chapters_verdict(functions, name, arguments, words):
     "lead, verdict, words",
     [
         (WIN, "holds", "A beats B, by 5.0 (2.0 to 8.0)"),
-        (TIE, "too close to call", "too close to call"),
+        (TIE, "too close to call", "A cannot be told apart from B"),
         (LOSS, "does not hold", "A loses to B, by 5.0 (2.0 to 8.0)"),
     ],
 )

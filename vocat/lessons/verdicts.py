@@ -18,7 +18,7 @@ def lead_in_words(first: str, second: str, lead: Interval) -> str:
         return (
             f"{first} loses to {second}, by {Interval(-lead.value, -lead.high, -lead.low)} points."
         )
-    return f"{first} and {second} are too close to call: the difference is {lead} points."
+    return f"{first} cannot be told apart from {second}: the difference is {lead} points."
 
 
 def claims_table(claims: Mapping[str, Interval]) -> pd.DataFrame:

@@ -67,6 +67,9 @@ class OwnFiles:
                     theirs,
                 )
             )
+        for name in taken:  # Now, and not when half of a report has been replaced.
+            with _explaining_refusal(self.folder / name):
+                (self.folder / name).open("r+b").close()
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
@@ -132,7 +135,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch name that becomes ``path`` only if the block finishes."""
     with scratch_beside(path) as scratch:
         yield scratch
-        os.replace(scratch, path)
+        with _explaining_refusal(path):
+            os.replace(scratch, path)
 
 
 @contextmanager
@@ -161,6 +165,16 @@ def file_digest(path: str | Path) -> str:
 def file_name(*parts: str) -> str:
     """The parts that are not empty, joined into a name that every system allows."""
     return re.sub(r"[^\w-]+", "-", "_".join(filter(None, parts))).strip("-")[:110] or "unnamed"
+
+
+@contextmanager
+def _explaining_refusal(path: Path) -> Iterator[None]:
+    """Windows says only "access is denied" of a file that Excel has open."""
+    try:
+        yield
+    except PermissionError:
+        message = f"{path} is read-only, or open in another program. Close it, and try again."
+        raise PermissionError(message) from None
 
 
 def _remove(scratch: Path) -> None:
