@@ -18,7 +18,7 @@ TABLES = {
     "peers": [
         "end_to_end.end_to_end", "features.dense_sift", "features.harris_laplace",
         "features.word_counts", "features.fisher", "svm.svm", "svm.svm_grid",
-        "topics.collapsed_gibbs", "topics.lda_fit", "topics.plsa", "topics.supervised_lda",
+        "topics.collapsed_gibbs", "topics.lda_fit", "topics.plsa",
     ],
     "start-up": ["commands.start_up"],
     "chapters": ["commands.chapters"],

@@ -1,56 +1,47 @@
 """From VOC's JPEGs to both models' test scores, with dSIFT500."""
 
+from functools import partial
+
 import numpy as np
 
 import vocat
 from benchmarks import peers
-from benchmarks.harness import ALL, in_turn, on_all_cores, race
+from benchmarks.harness import ALL, on_all_cores, race, timed
 from vocat.models.topics.captions import fit_label_topics
 from vocat.models.topics.heldout import completion_perplexity
+
+PEERS = "VLFeat + faiss + libsvm + tomotopy"
 
 
 def end_to_end(inputs):
     train, test = inputs.voc.train, inputs.voc.test
-    _ours(train.take(np.arange(0, len(train), 5)), test.take([0]))
-    results = {}
-
-    def run(side):
-        results[side] = side(train, test)
-
-    ours, theirs = in_turn(lambda: run(_ours), lambda: run(_theirs), rounds=3)
-    mine, their = results[_ours], results[_theirs]
-    maps = [
-        100 * vocat.mean_average_precision(test.indicator, side[model])
-        for model in (0, 1)
-        for side in (mine, their)
-    ]
-    # Perplexities are comparable only on one vocabulary, so ours is refitted on the peer's counts.
-    _, _, phi, counts, new = their
-    perplexities = [
-        completion_perplexity(new, p, 50 / 35)
-        for p in (vocat.GMLDA().fit(counts, train.target).components_, phi)
-    ]
-    quality = "mean AP, SVM {:.1f}; {:.1f}. LDA {:.1f}; {:.1f}. Perplexity {:.1f}; {:.1f}".format(
-        *maps, *perplexities
-    )
-    yield race(
-        "JPEGs to both models' scores, VOC",
-        "VLFeat + faiss + libsvm + tomotopy",
-        ALL,
-        ours,
-        theirs,
-        quality,
-        10,
-    )
+    # tomotopy has no start from EM. From a random one, 450 of our sweeps match its 200.
+    topic_models = {
+        "JPEGs to both models' scores, VOC": (vocat.GMLDA(), 10),
+        "The same, with LDA from a random start": (vocat.GMLDA(init="random", n_iter=450), 2),
+    }
+    for lda, _ in topic_models.values():
+        _ours(train.take(np.arange(0, len(train), 10)), test.take([0]), lda)
+    theirs, (*their_scores, phi, counts, new) = timed(lambda: _theirs(train, test))
+    for work, (lda, goal) in topic_models.items():
+        ours, scores = timed(partial(_ours, train, test, lda))
+        maps = [
+            100 * vocat.mean_average_precision(test.indicator, side)
+            for model in zip(scores, their_scores)
+            for side in model
+        ]
+        # Perplexities are comparable only on one vocabulary, so ours is refitted on the peer's.
+        topics = lda.fit(counts, train.target).components_, phi
+        perplexities = [completion_perplexity(new, side, 50 / 35) for side in topics]
+        quality = "mean AP, SVM {:.1f}; {:.1f}. LDA {:.1f}; {:.1f}. Perplexity {:.1f}; {:.1f}"
+        yield race(work, PEERS, ALL, ours, theirs, quality.format(*maps, *perplexities), goal)
 
 
-def _ours(train, test):
+def _ours(train, test, lda):
     bag = vocat.BagOfWords.named("dSIFT500").fit(train.paths)
     counts, new = bag.transform(train.paths), bag.transform(test.paths)
-    return [
-        model.fit(counts, train.target).predict_proba(new)
-        for model in (vocat.PairwiseSVM(gamma=2**-7), vocat.GMLDA())
-    ]
+    models = vocat.PairwiseSVM(gamma=2**-7), lda
+    return [model.fit(counts, train.target).predict_proba(new) for model in models]
 
 
 def _theirs(train, test):
@@ -70,7 +61,7 @@ def _theirs(train, test):
         for s in (train, test)
     )
     fit, scaled = peers.scaled(counts, new)
-    svm = peers.libsvm_probabilities(fit, train.labels, scaled, 2, 2**-7)
+    svm = peers.libsvm_given(fit, train.labels, scaled, 2**-7)(2)
     model = peers.tomotopy_lda(counts, 35)
     model.train(200, workers=ALL)
     label_topics = fit_label_topics(

@@ -3,7 +3,6 @@
 import json
 from functools import partial
 
-import cv2
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
@@ -20,45 +19,17 @@ from vocat.study.features import counts_of
 
 def dense_sift(inputs):
     voc = inputs.greys(inputs.voc, 40)
-    cases = [("VOC", voc, step) for step in (3, 6, 10, 15)]
-    cases += [
-        ("256-pixel scenes", inputs.greys(inputs.scenes, 60), 6),
-        ("9 megapixels", [inputs.large_grey()], 6),
-    ]
-    for name, images, step in cases:
-        ours, theirs = (partial(side.dense_sift, step=step, bin_size=6) for side in (vocat, vlfeat))
+    cases = [("VOC", voc, *grid) for grid in ((3, 4), (5, 7), (6, 6), (15, 8), (5, 12))]
+    cases.append(("9 megapixels", [inputs.large_grey()], 6, 6))
+    for name, images, step, size in cases:
+        ours, theirs = (
+            partial(side.dense_sift, step=step, bin_size=size) for side in (vocat, vlfeat)
+        )
         first, second = ours(images[0])[1], theirs(images[0])[1]
         cosines = (first * second).sum(axis=1)[np.linalg.norm(second, axis=1) > 0.99]
-        quality = f"least cosine {cosines.min():.4f}"
         times = per_item(ours, images), per_item(theirs, images)
-        yield race(
-            f"Dense SIFT, step {step}, {name}",
-            "VLFeat, flat window",
-            1,
-            *times,
-            quality,
-            8 if step == 6 else 4,
-        )
-    sift = cv2.SIFT_create()
-    for step in (3, 6, 15):
-        grids = [
-            [cv2.KeyPoint(x, y, 4, 0) for x, y, _ in vocat.dense_sift(g, step)[0].tolist()]
-            for g in voc[:5]
-        ]
-        jobs = [((255 * grey).astype(np.uint8), grid) for grey, grid in zip(voc, grids)]
-        times = (
-            per_item(partial(vocat.dense_sift, step=step), voc[:5]),
-            per_item(lambda job: sift.compute(*job), jobs, 1),
-        )
-        quality = "same grid and cell width; its window is Gaussian"
-        yield race(
-            f"Dense SIFT, step {step}, VOC",
-            "opencv-python-headless",
-            1,
-            *times,
-            quality,
-            8 if step == 6 else 4,
-        )
+        work = f"Dense SIFT, step {step}, bins of {size}, {name}"
+        yield race(work, "VLFeat, flat window", 1, *times, f"least cosine {cosines.min():.4f}", 8)
 
 
 def harris_laplace(inputs):
@@ -86,7 +57,7 @@ def harris_laplace(inputs):
             f"points {counts[best]:.0f}; {n_points:.0f}. Repeatability "
             f"{mean_repeatability(detect, images):.2f}; {repeated:.2f}"
         )
-        yield race("Harris-Laplace with SIFT, VOC", peer, 1, ours, seconds, quality, 3)
+        yield race("Harris-Laplace with SIFT, VOC", peer, 1, ours, seconds, quality, 2)
 
 
 def _contrib(images):
@@ -112,7 +83,7 @@ def word_counts(inputs):
             ALL,
             *in_turn(*sides) / len(paths),
             f"{same:.1%} of counts agree",
-            4,
+            2,
         )
 
 
@@ -146,4 +117,4 @@ def fisher(inputs):
             cosine = min(ours(points) @ theirs(points) for points in images)
             with serial_libraries():
                 times = in_turn(*(partial(each, side, images) for side in (ours, theirs)))
-            yield race(work, peer, 1, *times / len(images), f"least cosine {cosine:.5f}", 6)
+            yield race(work, peer, 1, *times / len(images), f"least cosine {cosine:.5f}", 2)

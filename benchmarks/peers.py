@@ -2,6 +2,8 @@
 
 import cv2
 import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
 from benchmarks import vlfeat
@@ -14,18 +16,28 @@ def scaled(train, *others):
     return [scaler.transform(part) for part in parts]
 
 
-def libsvm_probabilities(train, labels, test, cost, gamma=None):
-    """Images repeated for each label. The kernel is RBF, or linear if there is no gamma."""
+def libsvm_given(train, labels, test, gamma):
+    """libsvm, given the RBF kernel's matrices. Returns a function from a cost to probabilities.
+
+    As in the thesis, an image is repeated for each of its labels.
+    """
     from libsvm import svmutil
-    from scipy.sparse import csr_matrix
 
     rows, classes = np.nonzero(labels)
-    kernel = "-t 0" if gamma is None else f"-t 2 -g {gamma}"
-    model = svmutil.svm_train(
-        classes, csr_matrix(train[rows]), f"{kernel} -c {cost} -b 1 -m 2000 -q"
-    )
-    chances = svmutil.svm_predict(np.zeros(len(test)), csr_matrix(test), model, "-b 1 -q")[2]
-    return np.array(chances)[:, np.argsort(model.get_labels())]
+    among, new = (_numbered(rbf_kernel(own, train[rows], gamma)) for own in (train[rows], test))
+    problem = svmutil.svm_problem(classes, among, isKernel=True)
+
+    def probabilities(cost):
+        model = svmutil.svm_train(problem, f"-t 4 -c {cost} -b 1 -m 500 -q")
+        chances = svmutil.svm_predict(np.zeros(len(test)), new, model, "-b 1 -q")[2]
+        return np.array(chances)[:, np.argsort(model.get_labels())]
+
+    return probabilities
+
+
+def _numbered(kernel):
+    """libsvm wants each row's number first, and a value in every place."""
+    return csr_matrix(np.column_stack([np.arange(1, len(kernel) + 1), kernel + 1e-300]))
 
 
 def documents(counts):

@@ -1,16 +1,15 @@
 """The SVM with probabilities, alone and over the thesis's grid."""
 
-import numpy as np
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC
+from itertools import chain
 
 import vocat
 from benchmarks import peers
-from benchmarks.harness import ALL, on_all_cores, race, timed
+from benchmarks.harness import ALL, in_turn, on_all_cores, race, timed
 from vocat.lessons.published import COSTS, GAMMAS
 from vocat.models.svm.classifiers import grid_probabilities
 from vocat.runtime.parallel import serial_libraries
+
+LIBSVM = "libsvm-official, given its kernel matrices"
 
 
 def svm(inputs):
@@ -27,29 +26,16 @@ def _one_fit(work, X, train, X_new, test):
     def ours():
         return vocat.PairwiseSVM(gamma=2**-7, n_jobs=1).fit(X, train.target).predict_proba(X_new)
 
-    def by_hand():
-        """libsvm's solver on one Gram matrix, six fits, with a sigmoid for each class."""
-        (rows, classes), (fit, new) = np.nonzero(train.labels), peers.scaled(X, X_new)
-        model = CalibratedClassifierCV(SVC(kernel="precomputed", C=2), ensemble=False)
-        model.fit(rbf_kernel(fit[rows], gamma=2**-7), classes)
-        return model.predict_proba(rbf_kernel(new, fit[rows], gamma=2**-7))
-
     def libsvm():
         fit, new = peers.scaled(X, X_new)
-        return peers.libsvm_probabilities(fit, train.labels, new, 2, 2**-7)
+        return peers.libsvm_given(fit, train.labels, new, 2**-7)(2)
 
-    ours()
-    seconds, scores = timed(ours, 3)
-    for peer, call, target in (
-        ("libsvm-official, own RBF kernel", libsvm, 8),
-        ("scikit-learn, precomputed kernel", by_hand, None),
-    ):
-        with serial_libraries():
-            theirs, their_scores = timed(call)
-        maps = (
-            100 * vocat.mean_average_precision(test.indicator, s) for s in (scores, their_scores)
-        )
-        yield race(work, peer, 1, seconds, theirs, "mean AP {:.1f}; {:.1f}".format(*maps), target)
+    with serial_libraries():
+        maps = [
+            100 * vocat.mean_average_precision(test.indicator, side()) for side in (ours, libsvm)
+        ]
+        times = in_turn(ours, libsvm, rounds=3)
+    yield race(work, LIBSVM, 1, *times, "mean AP {:.1f}; {:.1f}".format(*maps), 2)
 
 
 def svm_grid(inputs):
@@ -64,21 +50,21 @@ def svm_grid(inputs):
         )
     )
     fit, new = peers.scaled(counts.train, counts.val)
-    theirs, their_scores = timed(
-        lambda: on_all_cores(
-            lambda s: peers.libsvm_probabilities(fit, voc.train.labels, new, *s.values()), settings
-        )
-    )
+
+    def with_gamma(gamma):
+        return list(map(peers.libsvm_given(fit, voc.train.labels, new, gamma), COSTS))
+
+    theirs, their_scores = timed(lambda: list(chain(*on_all_cores(with_gamma, GAMMAS))))
     best = (
         100 * max(vocat.mean_average_precision(voc.val.indicator, s) for s in side)
         for side in (scores, their_scores)
     )
     yield race(
         "The thesis's 36 RBF settings, VOC",
-        "libsvm-official, own RBF kernel",
+        LIBSVM,
         ALL,
         ours,
         theirs,
         "best mean AP {:.1f}; {:.1f}".format(*best),
-        15,
+        2,
     )

@@ -479,14 +479,14 @@ chapter.record(result)
 
 leads = [
     lead_in_words(
-        "it", name, result.difference((counts.name, "supervised-lda"), (counts.name, rival))
+        "It", name, result.difference((counts.name, "supervised-lda"), (counts.name, rival))
     )
     for rival, name in {"svm-rbf": "the thesis's SVM", "svm-chi2": "a chi-squared SVM"}.items()
 ]
 chapter.conclude(
     f"We compared {len(board)} models on {counts.name}, with {len(data.test):,} test pictures. "
     f"SupervisedLDA, the topic model that was built to win, has a mean average precision of "
-    f"{board['mean AP']['supervised-lda']}. So {leads[0]} And {leads[1]}"
+    f"{board['mean AP']['supervised-lda']}. {leads[0]} {leads[1]}"
 )
 
 # %% [markdown]
