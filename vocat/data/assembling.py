@@ -46,7 +46,7 @@ def assemble(name: str, reading: Reading, options: Options, seed: int) -> Datase
         name, classes, train, val, test,
         official_voc=reading.official_voc,
         val_was_given="val" in given,
-        notes=tuple(reading.notes),
+        notes=tuple(dict.fromkeys(reading.notes)),
         origin=Origin(
             reading.layout,
             "; ".join(filter(None, how)),

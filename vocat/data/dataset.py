@@ -15,7 +15,7 @@ SPLITS = ("train", "val", "test")
 
 
 class Box(NamedTuple):
-    """An object, in the upright photograph's pixels, counted from 0."""
+    """An object's edges, in the upright photograph's pixels. The whole is 0, 0, width, height."""
 
     name: str
     left: float

@@ -207,7 +207,7 @@ def _png(file: IO[bytes]) -> Picture:
 
 
 def _tiff(file: IO[bytes]) -> Picture:
-    pages = tifffile.TiffFile(file).pages
+    pages: Any = tifffile.TiffFile(file).pages
     page, kinds = pages.first, tifffile.PHOTOMETRIC
     if page.is_dng or page.is_reduced or page.photometric in (kinds.CFA, kinds.LINEAR_RAW):
         raise InputError("a camera's raw file; export it as JPEG or TIFF")

@@ -43,8 +43,8 @@ def choose_groups(reading: Reading, asked: str | None) -> tuple[str, Bundles]:
     for name, bundles in repeated.items():
         if name not in chosen and not asked and not _follows_labels(records, bundles):
             reading.notes.append(
-                f"Images are not grouped by {name}, which has {len(bundles):,} values, so a split "
-                f'may share one with another. group_column="{name}" keeps each together.'
+                f"Images are not grouped by {name} ({len(bundles):,} values), so one value may be "
+                f'in several splits. group_column="{name}" keeps each together.'
             )
     words = (name if name in (FOLDERS, ROBOFLOW) else f"the column {name}" for name in chosen)
     return " and ".join(words), [rows for name in chosen for rows in shared[name].values()]

@@ -103,7 +103,7 @@ def _listed(cell: str) -> list[str] | None:
 
 def _names_in(value: Any) -> list[str]:
     if isinstance(value, dict):  # Label Studio's choices, and the labels of its regions.
-        keys = (k for k in value if str(k).endswith(("choices", "labels", "label", "taxonomy")))
+        keys = (k for k in value if re.search(r"(choices|labels?|taxonomy|^value)$", str(k)))
         return [name for key in keys for name in _names_in(value[key])]
     if isinstance(value, list | tuple | set):
         return [name for item in value for name in _names_in(item)]
@@ -153,4 +153,7 @@ def _separators(table: Table, column: int, cells: list[str]) -> str:
         if plural and recombine and not any(re.search(pattern, cell) for cell in cells):
             return r"\s"
         raise unclear(evidence[0], " ")
+    with_extra_word = [name for parts, name in phrases.items() if parts & known]
+    if with_extra_word and len(words) < len(names):
+        raise unclear(with_extra_word[0], " ")
     return pattern

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vocat.data.account import briefly, some_of
 from vocat.data.dataset import folded
-from vocat.data.readers import coco, counts, voc, yolo
+from vocat.data.readers import coco, counts, exports, voc, yolo
 from vocat.data.readers.columns import Columns
 from vocat.data.readers.completing import complete_reading, unread_notes
 from vocat.data.readers.folders import has_class_folders, read_folders
@@ -42,7 +42,10 @@ def read_source(source: Source) -> Reading:
     elif isinstance(labels, Path):
         reading = _annotations_in(labels, source)
     else:
-        reading = _choose(_readers(source, naming, files), source, broken)
+        readers = _readers(source, naming, files)
+        if labels is None and "folders" in readers:
+            broken += exports.unreadable_annotations(source)
+        reading = _choose(readers, source, broken)
     complete_reading(reading, source, naming)
     return reading
 
@@ -142,7 +145,10 @@ def _readers(source: Source, naming: list[Columns], files: list[Path]) -> dict[s
         "yolo": bool(yolo.label_files(source)),
         "tables": bool(likely),
     }
-    if not any(found.values()):
+    if any(found.values()):
+        # Lists of the splits may label the photographs otherwise than their annotations do.
+        found["tables"] |= any(split_in(columns.table.stem) for columns in possible)
+    else:
         # Of several columns with no telling heading, none outweighs class folders.
         filed = has_class_folders(source)
         single = [columns for columns in possible if len(columns.candidates[0]) == 1]

@@ -50,7 +50,7 @@ def read_coco(files: list[Path], source: Source) -> Reading:
     reading.layout = f"COCO annotations in {some_of(read)}"
     reading.records.sort(key=lambda record: record.id)
     reading.seen.update(files)
-    reading.note_unused_classes(classes)
+    reading.drop_unused_classes(classes)
     return reading
 
 

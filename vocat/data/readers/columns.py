@@ -7,7 +7,13 @@ from vocat.data.readers.cells import flag, holds_ticks
 from vocat.data.readers.options import NONE
 from vocat.data.readers.source import Source
 from vocat.data.readers.tables import FILE_HEADINGS, Table
-from vocat.data.readers.words import heading_key, may_name_groups, split_in, split_named, words_of
+from vocat.data.readers.words import (
+    heading_key,
+    may_name_groups,
+    split_in,
+    split_ticked_by,
+    words_of,
+)
 from vocat.runtime.errors import InputError
 
 LABEL_HEADINGS = (
@@ -17,12 +23,15 @@ _LIKELY_HEADINGS = (
     "labelname", "categoryname", "species", "breed", "diagnosis", "dx", "disease", "choice",
     "choices", "target", "findinglabels", "classid", "categoryid", "labelid",
 )  # fmt: skip
+PRESENCE_HEADINGS = ("present", "presence", "confidence")
 _SPLIT_HEADINGS = ("split", "set", "subset", "partition")
 _NOT_LABELS = {
     "licence", "license", "author", "photographer", "credit", "credits", "copyright", "source",
     "url", "caption", "text", "description", "note", "notes", "comment", "comments", "width",
     "height", "size", "date", "time", "annotator", "id", "index", "fold", "kfold", "area", "bbox",
 }  # fmt: skip
+_NOT_TICKS = ("group", "groupid", "id", "fold", "kfold", "annotator")
+_DATE = re.compile(r"\d{1,4}[-./:]\d\d?[-./:]\d{1,4}\b.*")
 _SAMPLED_ROWS = 200
 
 
@@ -70,7 +79,8 @@ class Columns:
         meanings = {cell: split_in(cell) for cell in set(cells)}
         if (marked := split_in(table.header[column])) and not any(meanings.values()):
             other = "test" if marked == "train" else "train"  # As in fast.ai's is_valid.
-            meanings = {c: {True: marked, False: other}.get(flag(c or "0")) for c in meanings}  # type: ignore[arg-type]
+            by_flag = {True: marked, False: other, None: None}
+            meanings = {cell: by_flag[flag(cell or "0")] for cell in meanings}
         for row, cell in enumerate(cells):
             if cell and not meanings[cell]:
                 problem = (
@@ -93,24 +103,25 @@ class Columns:
     @cached_property
     def ticks(self) -> list[int]:
         """The columns of 0 and 1. Some VOC classes, such as person, sound like other things."""
-        taken = {self.file, self.split, *self.table.find(["group", "groupid", "id", "fold"])}
-        return [
+        taken = {self.file, self.split, *self.table.find(_NOT_TICKS)}
+        found = [
             column
             for column, heading in enumerate(self.table.header)
             if column not in taken
+            and not _is_unnamed(heading)
             and not (column in self.groups and heading_key(heading).endswith("id"))
             and heading != self.options.group_column
             and holds_ticks(self.table.cells(column))
         ]
+        numbers = self.table.find(["classid", "categoryid", "labelid"])
+        return [column for column in found if column not in numbers]
 
     @cached_property
     def candidates(self) -> tuple[list[int], bool]:
-        """The columns that may hold labels, and whether their headings or ticks say that they do."""
+        """The columns that may hold labels, and whether headings or ticks say that they do."""
         table = self.table
-        if asked := self.options.label_column:
-            whole = isinstance(asked, str) and table.named(asked) is not None
-            names = [asked] if whole else asked.split(",") if isinstance(asked, str) else asked
-            found = [table.named(str(name)) for name in names]
+        if self._asked:
+            found = [table.named(name) for name in self._asked]
             return [column for column in found if column is not None and None not in found], True
         free = [c for c in range(len(table.header)) if c not in (self.file, self.split)]
         if named := [column for column in table.find(LABEL_HEADINGS) if column in free]:
@@ -118,19 +129,22 @@ class Columns:
         numbered = r"(label|class|tag)\d+"
         likely = [c for c in table.find(_LIKELY_HEADINGS) if c in free and c not in self.ticks]
         likely += [c for c in free if re.fullmatch(numbered, heading_key(table.header[c]))]
-        if likely or self.ticks:
-            return [*dict.fromkeys(likely + self.ticks)], bool(likely) or len(self.ticks) > 1
-        return [c for c in free if c not in self.groups and self._could_be_labels(c)], False
+        if likely:
+            ticks = [c for c in self.ticks if c not in table.find(PRESENCE_HEADINGS)]
+            return [*dict.fromkeys(likely + ticks)], True
+        if len(self.ticks) > 1:
+            return self.ticks, True
+        others = [c for c in free if c not in self.groups + self.ticks and self._could_be_labels(c)]
+        # Beside a column of ticks, or in a row with no headings, numbers are measurements.
+        worded = [c for c in others if any(re.search(r"[^\d.,+-]", x) for x in table.cells(c))]
+        measured = self.ticks or (worded and len(free) > 3 and _is_unnamed(table.header[0]))
+        return (worded + self.ticks if measured else others), False
 
     def labels(self) -> list[int]:
         """The columns that do hold the labels."""
         table, (columns, _) = self.table, self.candidates
         if not columns:
-            for name in (
-                re.split(",", asked)
-                if isinstance(asked := self.options.label_column, str)
-                else asked or ()
-            ):
+            for name in self._asked:
                 table.require(name)
             raise InputError(
                 f"{table.title} has no column of labels among: {', '.join(table.header)}. "
@@ -154,15 +168,25 @@ class Columns:
         together = {tuple(row[column] for column in columns) for row in self.table.rows}
         return all(len(set(self.table.cells(column))) == len(together) for column in columns)
 
+    @cached_property
+    def _asked(self) -> list[str]:
+        asked = self.options.label_column or []
+        if isinstance(asked, str):
+            return [asked] if self.table.named(asked) is not None else asked.split(",")
+        return [str(name) for name in asked]
+
     def _holds_splits(self, column: int) -> bool:
         heading = self.table.header[column]
         if heading_key(heading) in LABEL_HEADINGS + FILE_HEADINGS or re.match(r"dim\d", heading):
             return False
         cells = set(self.table.cells(column)) - {""}
-        if words_of(heading)[:1] == ("is",) and split_named("".join(words_of(heading)[1:])):
-            # Beside is_bus and is_car, is_train is a class.
-            alone = sum(words_of(other)[:1] == ("is",) for other in self.table.header) == 1
-            return (alone or split_in(heading) != "train") and holds_ticks(list(cells))
+        if split := split_ticked_by(heading):
+            # Beside bus and car, or is_bus and is_car, train is a class.
+            labelled = bool(self.table.find(LABEL_HEADINGS + _LIKELY_HEADINGS) or self._asked)
+            prefixed = [other for other in self.table.header if words_of(other)[:1] == ("is",)]
+            is_split = heading in prefixed and (len(prefixed) == 1 or split != "train")
+            if holds_ticks(list(cells)):
+                return heading not in self._asked and (labelled or is_split)
         splits = {split_in(cell) for cell in cells} if len(cells) < 10 else {None}
         return None not in splits and len(splits) > 1 and not self._names_files(cells)
 
@@ -172,12 +196,15 @@ class Columns:
     def _could_be_labels(self, column: int) -> bool:
         cells = [cell for cell in self.table.cells(column) if cell]
         repeats = len(cells) <= 20 or len(set(cells)) < 0.8 * len(cells)
-        return (
-            bool(cells) and repeats and _NOT_LABELS.isdisjoint(words_of(self.table.header[column]))
-        )
+        told = _NOT_LABELS.isdisjoint(words_of(self.table.header[column]))
+        return bool(cells) and repeats and told and not _DATE.fullmatch(cells[0])
 
     def _choice(self, what: str, keyword: str, columns: list[int], more: str = "") -> InputError:
         ways = " or ".join(f'{keyword}="{self.table.header[column]}"' for column in columns[:12])
         return InputError(
             f"More than one column of {self.table.title} may hold the {what}. Choose {ways}{more}."
         )
+
+
+def _is_unnamed(heading: str) -> bool:
+    return bool(re.fullmatch(r"column \d+", heading))

@@ -34,6 +34,7 @@ _PAPERWORK = re.compile(
 def complete_reading(reading: Reading, source: Source, tables: list[Columns]) -> None:
     """``tables`` are those that name photographs, whether or not they gave the labels."""
     others = [columns for columns in tables if columns.table.path not in reading.seen]
+    _from_class_folders(reading, source)
     unlisted = _from_other_tables(reading, source, others)
     _from_paths(reading, source)
     if unlisted and {"train", None} < {record.split for record in reading.records}:
@@ -46,6 +47,8 @@ def complete_reading(reading: Reading, source: Source, tables: list[Columns]) ->
         for table in (table for each in source.tables.values() for table in each):
             table.require(asked)
         raise InputError(f"No table gives splits in a column called {asked!r}.")
+    if asked is None and not any(record.split for record in reading.records):
+        _refuse_unread_splits(reading, source)
     kept = reading.seen | {record.path for record in reading.records}
     rest = [source.record(path) for path in source.photographs if path not in kept]
     reading.leave_out("that the labels do not mention", rest)
@@ -65,6 +68,43 @@ def unread_notes(source: Source, seen: set[Path]) -> list[str]:
         f"Did not use {counted(len(unread), 'file')} that may hold labels, splits or pictures:"
     )
     return [listing(heading, unread)] if unread else []
+
+
+def _refuse_unread_splits(reading: Reading, source: Source) -> None:
+    """Drawing splits would train on the author's test set."""
+    unread = [
+        source.name(path)
+        for path in source.others
+        if path not in reading.seen
+        and path.suffix.lower() in LABEL_FILES | {".mat"}
+        and not {"split", "splits", "partition"}.isdisjoint(words_of(path.stem))
+        and not path.with_name("index.html").exists()
+    ]
+    heading = (
+        "These files seem to give splits, in a form that vocat cannot read. Put the splits in a "
+        'table with the columns file and split, or have them drawn with split_column="none":'
+    )
+    refuse_all(heading, unread)
+
+
+def _from_class_folders(reading: Reading, source: Source) -> None:
+    """A table often labels only the test split, because the others are in class folders."""
+    records = reading.records
+    labelled = reading.seen | {record.path for record in records}
+    rest = [path for path in source.photographs if path not in labelled]
+    if not rest or any(len(record.present) != 1 or FOLDERS in record.tags for record in records):
+        return
+    classes = {folded(name): name for name in {record.present[0] for record in records}}
+    covered = {source.parts(record.path)[0] for record in records if record.path}
+    for path in rest:
+        top, *below = source.parts(path)
+        names = below[:-1] + [str(int(name)) for name in below[:-1] if name.isdecimal()]
+        found = [classes[key] for key in map(folded, names) if key in classes]
+        if found and top not in covered and split_in(top):
+            records.append(source.record(path))
+            records[-1].present = found[:1]
+    if added := [record for record in records if record.path not in labelled]:
+        reading.layout += f"; and class folders, as in {added[0].id}"
 
 
 def _from_other_tables(reading: Reading, source: Source, tables: list[Columns]) -> bool:
@@ -101,7 +141,8 @@ def _from_other_tables(reading: Reading, source: Source, tables: list[Columns]) 
             reading.seen.add(table.path)
             names = ", ".join(repr(table.header[column]) for column in columns.candidates[0][:8])
             reading.notes.append(
-                f'Took no labels from {table.title}, which has {names}; labels="{table.title}" would.'
+                f"Took no labels from {table.title}, which has {names}; "
+                f'labels="{table.title}" would.'
             )
     refuse_all('The lists of splits disagree. Keep one set, or give split_column="none":', clashes)
     for path, split in splits.items():
@@ -133,7 +174,8 @@ def _from_paths(reading: Reading, source: Source) -> None:
         if folder in classes and folder not in map(folded, record.present + record.unsure):
             filed_otherwise.append(record.id)
     if filed_otherwise:
-        heading = f"Kept the labels of {counted(len(filed_otherwise), 'image')} in another class's folder:"
+        images = counted(len(filed_otherwise), "image")
+        heading = f"Kept the labels of {images} in another class's folder:"
         reading.notes.append(listing(heading, filed_otherwise))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from vocat.data.account import some_of
@@ -19,6 +20,7 @@ from vocat.data.readers.words import (
     split_in,
 )
 from vocat.runtime.errors import InputError, listing
+from vocat.runtime.files import RECORD
 
 type Chain = list[int]  # The positions, in a path, of the folders that may name a class.
 
@@ -65,7 +67,7 @@ def read_folders(source: Source) -> Reading:
         reading.note_split("the folders")
     reading.leave_out("in no class folder", loose)
     reading.leave_out("in a folder for unlabelled ones", waiting)
-    _note_doubts(reading, source, chosen)
+    _note_doubts(reading, source, chosen, sizes)
     return reading
 
 
@@ -161,15 +163,21 @@ def _from_names(source: Source, places: dict[Path, Folders], depths: dict[Folder
     return reading
 
 
-def _note_doubts(reading: Reading, source: Source, chosen: dict[Folders, int]) -> None:
+def _note_doubts(
+    reading: Reading, source: Source, chosen: dict[Folders, int], places: Iterable[Folders]
+) -> None:
     classes = {place[: n + 1] for place, n in chosen.items()}
     for name in sorted({p[-1] for p in classes if folded(p[-1]) in ("test", "val", "validation")}):
         reading.notes.append(f"The folder {name} is read as a class, because it holds no others.")
+    filled = {place[:n] for place in places for n in range(len(place) + 1)}
     empty = [
         source.name(folder)
         for parent in sorted({place[:-1] for place in classes})
         for folder in sorted(source.root.joinpath(*parent).iterdir())
-        if not is_clutter(folder.name) and folder.is_dir() and not any(folder.iterdir())
+        if (*parent, folder.name) not in filled
+        and not is_clutter(folder.name)
+        and folder.is_dir()
+        and not (folder / RECORD).exists()
     ]
     if empty:
-        reading.notes.append(listing("These folders are empty, so they are not classes:", empty))
+        reading.notes.append(listing("These folders hold no photographs:", empty))

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from vocat.data.account import counted, some_of
 from vocat.data.dataset import Box, folded
 from vocat.data.readers.boxes import in_pixels
 from vocat.data.readers.cells import Labels, flag, read_names, read_ticks, structure
-from vocat.data.readers.columns import Columns
+from vocat.data.readers.columns import PRESENCE_HEADINGS, Columns
+from vocat.data.readers.exports import CORNERS
 from vocat.data.readers.records import Reading, Record, refuse_all
 from vocat.data.readers.words import UNLABELLED, heading_key, split_in, split_named
 from vocat.runtime.errors import InputError
 
 BLANK_HINT = 'write - for no class, or give blank="none"'
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read_label_tables(tables: list[Columns]) -> Reading:
@@ -28,7 +29,8 @@ def read_label_tables(tables: list[Columns]) -> Reading:
             table.require(columns.options.file_column or table.header[0])
             raise InputError(
                 f"No column of {table.title} names a photograph under {columns.source.root}. "
-                f"Its first row is: {', '.join(table.rows[0] if table.rows else ['missing'])}"
+                f"Its first row is: {', '.join(table.rows[0] if table.rows else ['missing'])}. "
+                'If folders name the classes, give labels="folders".'
             )
         labels, description = _labels(columns, reading)
         described.setdefault(description, []).append(table.title)
@@ -50,7 +52,7 @@ def read_label_tables(tables: list[Columns]) -> Reading:
                 new = columns.source.record(found[0])
                 new.split, new.tags = split, {table.header[c]: cells[c] for c in columns.groups}
                 record = records.setdefault(found[0], new)  # It may have a row for each label.
-                if record.split != split or _group(record) != _group(new):
+                if record is not new and (record.split != split or _group(record) != _group(new)):
                     problems.append(
                         table.at(row, f"{cell!r} comes again in another split or group")
                     )
@@ -63,6 +65,7 @@ def read_label_tables(tables: list[Columns]) -> Reading:
     reading.seen |= {columns.table.path for columns in tables if columns.table.path}
     blank = [record for record in waiting.values() if record.path not in records]
     reading.leave_out("whose label is blank, as not labelled yet", blank, BLANK_HINT)
+    reading.drop_unused_classes(reading.classes)
     _note_doubts(reading, sum(len(columns.table.rows) for columns in tables) - len(waiting))
     return reading
 
@@ -93,17 +96,17 @@ def _labels(columns: Columns, reading: Reading) -> tuple[list[Labels], str]:
         labels = each[0] if len(each) == 1 else [_joined(row) for row in zip(*each)]
         text = f"labels in {_quoted(table.header[column] for column in chosen)}"
         # A long table may say of each label whether it is there.
-        for column in set(table.find(["present", "presence", "confidence"])) & set(columns.ticks):
+        for column in set(table.find(PRESENCE_HEADINGS)) & set(columns.ticks):
             absent = (flag(cell) is False for cell in table.cells(column))
             labels = [([], []) if no else said for no, said in zip(absent, labels)]
             text += f" unless {table.header[column]!r} is 0"
             used.add(column)
     if rivals := [table.header[c] for c in columns.candidates[0] if c not in used]:
         reading.notes.append(
-            f"{table.title} may hold labels in {_quoted(rivals)} too; "
+            f"There may be labels in {_quoted(rivals)} too; "
             f'label_column="{rivals[0]}" reads those instead.'
         )
-    used.update(table.find(_CORNERS), table.find(["bbox"]))
+    used.update(table.find(CORNERS), table.find(["bbox"]))
     unused = [name for column, name in enumerate(table.header) if column not in used]
     text = f"with files in {table.header[columns.file or 0]!r} and {text}"
     return labels, text + (f" (not read: {_quoted(unused)})" if unused else "")
@@ -116,23 +119,27 @@ def _joined(cells: tuple[Labels, ...]) -> Labels:
 def _boxes(columns: Columns, labels: list[Labels]) -> list[list[Box]]:
     """Corners in four columns, or Hugging Face's list of (left, top, width, height)."""
     table = columns.table
-    corners, lists = table.find(_CORNERS), table.find(["bbox"])
+    corners, lists = table.find(CORNERS), table.find(["bbox"])
+    if len(corners) < 4 and not lists:
+        return []
+
+    def sides_in(cells: list[str]) -> list[Any]:
+        if not lists:
+            four = [cells[column].replace(",", ".") for column in corners]
+            return [four] if any(four) else []
+        listed = structure(cells[lists[0]]) or []
+        listed = listed if not listed or isinstance(listed[0], list) else [listed]
+        return [(x, y, x + width, y + height) for x, y, width, height in listed]
+
     boxes = []
-    for row, (cells, said) in enumerate(
-        zip(table.rows, labels) if len(corners) == 4 or lists else ()
-    ):
+    for row, (cells, said) in enumerate(zip(table.rows, labels)):
         names = said[0] if said else []
         try:
-            if lists:
-                listed = structure(cells[lists[0]]) or []
-                listed = listed if not listed or isinstance(listed[0], list) else [listed]
-                sides = [(x, y, x + width, y + height) for x, y, width, height in listed]
-            else:
-                sides = [tuple(cells[c].replace(",", ".") for c in corners)] * any(
-                    cells[c] for c in corners
-                )
+            sides = sides_in(cells)
             names = names * len(sides) if len(names) == 1 else names
-            boxes.append([Box(name, *map(float, four)) for name, four in zip(names, sides)])
+            boxes.append(
+                [Box._make([n, *map(float, four), False]) for n, four in zip(names, sides)]
+            )
         except ValueError, TypeError, KeyError:
             raise InputError(table.at(row, "a box is not four numbers.")) from None
     return boxes

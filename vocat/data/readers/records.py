@@ -53,10 +53,14 @@ class Reading:
         if where not in self.splits_from:
             self.splits_from.append(where)
 
-    def note_unused_classes(self, declared: Iterable[str]) -> None:
-        used = {folded(name) for record in self.records for name in record.present}
+    def drop_unused_classes(self, declared: Iterable[str]) -> None:
+        """Nothing could be learnt or scored for a class that no image has."""
+        used = set(map(folded, {name for record in self.records for name in record.present}))
         if unused := [name for name in dict.fromkeys(declared) if folded(name) not in used]:
             self.notes.append(listing("Left out the classes that no image has:", unused))
+            self.classes = [name for name in self.classes if name not in unused]
+            for record in self.records:
+                record.unsure = [name for name in record.unsure if name not in unused]
 
 
 def refuse_all(heading: str, problems: list[str]) -> None:

@@ -35,7 +35,8 @@ class Source:
     """The files under a folder. ``masks`` are the pictures that only accompany a photograph."""
 
     def __init__(self, root: Path, files: list[Path], options: Options) -> None:
-        self.root, self.options, self._depth = root, options, len(root.parts)
+        self.root, self.options, self._above = root, options, root.parts
+        self._parts: dict[Path, Folders] = {}
         self.others = [path for path in files if path.suffix.lower() not in PICTURES]
         pictures = [path for path in files if path.suffix.lower() in PICTURES]
         self.masks = self._masks_among(pictures)
@@ -46,12 +47,15 @@ class Source:
 
     def parts(self, path: Path) -> Folders:
         """The path's names below the root, or all of them if it is elsewhere."""
-        parts = path.parts
-        return parts[self._depth :] if parts[: self._depth] == self.root.parts else parts
+        if (found := self._parts.get(path)) is None:
+            parts = path.parts
+            inside = parts[: len(self._above)] == self._above
+            found = self._parts[path] = parts[len(self._above) :] if inside else parts
+        return found
 
     def name(self, path: Path) -> str:
         parts = self.parts(path)
-        return printable(path.as_posix() if parts == path.parts else "/".join(parts))
+        return printable(path.as_posix() if parts[:1] == (path.anchor,) else "/".join(parts))
 
     def record(self, path: Path) -> Record:
         return Record(self.name(path), path)

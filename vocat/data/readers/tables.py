@@ -1,9 +1,9 @@
 """CSV, workbooks, JSON Lines and DataFrames, all as text cells under a header."""
 
 import csv
-import io
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -15,7 +15,7 @@ lazy import pandas as pd
 lazy import python_calamine
 
 from vocat.data.dataset import folded
-from vocat.data.images import PICTURES
+from vocat.data.readers import exports
 from vocat.data.readers.source import WORKBOOKS, Source, require_small
 from vocat.data.readers.words import heading_key
 from vocat.data.writing import as_text
@@ -85,11 +85,12 @@ def _read_tables(path: Path, source: Source) -> list[Table]:
             table.title, table.stem = f"{table.title}#{name}", name
         return list(tables.values())
     if path.suffix.lower() == ".json":
-        content = source.json(path)
-        return _from_objects(new(), enumerate(content, 1)) if isinstance(content, list) else []
+        return _from_rows(new(), exports.json_rows(source.json(path)))
     text = source.text(path)
     if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _from_objects(new(), _json_lines(text, path))
+        return _from_rows(new(), exports.json_lines_rows(text, path))
+    if path.suffix.lower() == ".txt" and exports.is_keras(text):
+        return _from_rows(new(), exports.keras_rows(text, path, source))
     separators = ",;\t|" + " " * (path.suffix.lower() == ".txt")
     found = _filled(new(), [_csv_rows(text, each, path) for each in separators], source)
     return [found] if found else []
@@ -132,7 +133,7 @@ def _filled(table: Table, ways: list[Iterator[Row]], source: Source) -> Table | 
         return sum(map(bool, starts[at[0]][at[1]][1]))
 
     marks = min(len(ways), 4)  # Spaces are the last resort, because names and titles hold them.
-    data_from = min(map(line, found_by(_has_picture_suffix, marks)), default=np.inf)
+    data_from = min(map(line, found_by(exports.has_picture_suffix, marks)), default=np.inf)
     if headers := [at for at in found_by(is_header, marks) if line(at) < data_from]:
         way, n = min(headers, key=lambda at: (-width(at), line(at)))
         return _under(table, starts[way][n][1], chain(starts[way][n + 1 :], ways[way]))
@@ -140,12 +141,26 @@ def _filled(table: Table, ways: list[Iterator[Row]], source: Source) -> Table | 
     if not mentions:
         return None
     way, n = min(mentions, key=lambda at: (line(at), -width(at)))
-    while n and _has_picture_suffix(starts[way][n - 1][1]):  # Rows whose photographs are missing.
+    while n and exports.has_picture_suffix(
+        starts[way][n - 1][1]
+    ):  # Rows whose photographs are missing.
         n -= 1
     rows = [*starts[way][n:], *ways[way]]
     if n and 2 * width((way, n - 1)) > width((way, n)):
         return _under(table, starts[way][n - 1][1], rows)
-    return _under(table, [f"column {c + 1}" for c in range(max(len(r) for _, r in rows))], rows)
+    return _under(table, _made_up_header([cells for _, cells in rows]), rows)
+
+
+def _made_up_header(rows: list[list[str]]) -> list[str]:
+    """RetinaNet's rows are a file, four corners and a class, or all empty for no object."""
+    header = [f"column {column + 1}" for column in range(max(map(len, rows)))]
+    boxed = [row for row in rows if any(row[1:])]
+    pattern = r"(-?[\d.]+\n){4}.*[^\d.].*"
+    if len(header) == 6 and all(re.fullmatch(pattern, "\n".join(row[1:])) for row in boxed):
+        for row in rows:
+            row[1:] = row[1:] if any(row[1:]) else ["", "", "", "", "-"]
+        return ["file", *exports.CORNERS, "label"]
+    return header
 
 
 def _under(table: Table, header: list[str], rows: Iterable[Row]) -> Table:
@@ -166,15 +181,10 @@ def _under(table: Table, header: list[str], rows: Iterable[Row]) -> Table:
     table.header = [f"column {c + 1}" if c in nameless else header[c] for c in kept]
     if numbering:
         table.rows = [[row[column] for column in kept] for row in table.rows]
-    headings = sorted(map(folded, table.header))
-    if twice := {a for a, b in zip(headings, headings[1:]) if a == b}:
+    if twice := [name for name, n in Counter(map(folded, table.header)).items() if n > 1]:
         names = ", ".join(sorted(twice))
         raise InputError(f"{table.title} has more than one column called {names}.")
     return table
-
-
-def _has_picture_suffix(cells: list[str]) -> bool:
-    return any("." in cell and cell[cell.rindex(".") :].lower() in PICTURES for cell in cells)
 
 
 def _csv_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
@@ -211,29 +221,11 @@ def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
         raise InputError(f"{path} is not a whole workbook without a password: {error}") from None
 
 
-def _json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip("\0\x1a \t\n"):
-            try:
-                yield number, json.loads(line)
-            except json.JSONDecodeError, RecursionError:
-                raise InputError(f"{path}, line {number}: not a whole JSON object.") from None
-
-
-def _from_objects(table: Table, objects: Iterable[tuple[int, Any]]) -> list[Table]:
-    rows = [(n, dict(_flattened(each))) for n, each in objects if isinstance(each, dict)]
+def _from_rows(table: Table, numbered: exports.Rows) -> list[Table]:
+    rows = list(numbered)
     header = list(dict.fromkeys(key for _, row in rows for key in row))
-    cells = ((number, [row.get(key, "") for key in header]) for number, row in rows)
+    cells = ((number, [_as_cell(row.get(key)) for key in header]) for number, row in rows)
     return [_under(table, header, cells)] if rows else []
-
-
-def _flattened(values: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Hugging Face nests a picture's boxes and their classes under ``objects``."""
-    for key, value in values.items():
-        if key == "objects" and isinstance(value, dict):
-            yield from ((inner, _as_cell(cell)) for inner, cell in value.items() if inner != "id")
-        else:
-            yield key, _as_cell(value)
 
 
 def _as_cell(value: Any) -> str:

@@ -179,10 +179,11 @@ def _read_boxes(path: Path) -> list[Box] | None:
             )
         texts = [element.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
         try:
-            left, top, right, bottom = (float((t or "nan").replace(",", ".")) - 1 for t in texts)
+            left, top, right, bottom = (float((t or "nan").replace(",", ".")) for t in texts)
         except ValueError:
             raise InputError(f"the box on line {element.sourceline} is not four numbers") from None
         if not math.isfinite(left + top + right + bottom):
             left = math.nan  # The label still counts without a box.
-        boxes.append(Box(name, left, top, right, bottom, difficult))
+        # VOC counts pixels from 1, and a box includes its last.
+        boxes.append(Box(name, left - 1, top - 1, right, bottom, difficult))
     return boxes

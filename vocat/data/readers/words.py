@@ -37,6 +37,7 @@ _NOT_GROUPS = {
 }  # fmt: skip
 
 
+@lru_cache(maxsize=4096)
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", folded(heading))
 
@@ -64,6 +65,7 @@ def split_named(word: str) -> str | None:
     return _SPLITS.get(folded(word))
 
 
+@lru_cache(maxsize=4096)
 def split_in(name: str) -> str | None:
     """The split that a name such as ``seg_train``, ``val2017`` or ``TestSet`` speaks of."""
     words = words_of(name)
@@ -71,6 +73,14 @@ def split_in(name: str) -> str | None:
     if found == {"train", "val"}:
         return "train"
     return found.pop() if len(found) == 1 else None
+
+
+def split_ticked_by(heading: str) -> str | None:
+    """The split that a column such as ``is_valid``, ``test`` or ``is_training_img`` may mark."""
+    words = [word for word in words_of(heading) if word not in _FILLERS | {"is", "in", "for"}]
+    if len(words) != 1 or folded(heading) in _ALSO_CLASSES:
+        return None
+    return split_named(words[0])
 
 
 def split_folders(
@@ -81,7 +91,7 @@ def split_folders(
     ``train`` among ``bus`` and ``car`` is a class, and so is ``test_tube``, so a name is judged
     with the others at its depth. ``classes`` are the folded classes, if labels have given them.
     """
-    found, left, depth = {}, set(places), 0
+    found, left, depth = dict[Folders, int](), set(places), 0
     while left := {place for place in left if len(place) > depth}:
         below = defaultdict[str, set[str]](set)
         for place in left:

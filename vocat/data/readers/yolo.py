@@ -70,7 +70,7 @@ def read_yolo(source: Source, settings_file: Path | None = None) -> Reading:
     reading.records = sorted(records.values(), key=lambda record: record.id)
     if origin:
         _apply_splits(settings, origin, records, source, reading)
-    reading.note_unused_classes(names.values())
+    reading.drop_unused_classes(names.values())
     return reading
 
 
