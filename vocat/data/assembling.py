@@ -1,5 +1,6 @@
 """From what any reader found to a data set: classes, groups, copies and splits."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from vocat.data.account import counted
 from vocat.data.copies import find_copies
-from vocat.data.dataset import SPLITS, Dataset, Origin, Split, folded
+from vocat.data.dataset import SPLITS, Box, Dataset, Origin, Split, folded
 from vocat.data.grouping import choose_groups
 from vocat.data.readers.options import NONE, Options
 from vocat.data.readers.records import Reading, Record
@@ -97,16 +98,19 @@ def _gather(records: Sequence[Record], classes: list[str], groups: NDArray[np.in
         for name in record.unsure:
             unsure[row, columns[folded(name)]] = True
     ignore = unsure & ~labels
+
+    def boxes_of(record: Record) -> list[Box]:
+        """An object whose edges are missing still gives its label."""
+        whole = (box for box in record.boxes if math.isfinite(sum(box[1:])))
+        return [box._replace(name=classes[columns[folded(box.name)]]) for box in whole]
+
     return Split(
         ids=[record.id for record in records],
         paths=[record.path for record in records if record.path],
         labels=labels,
         ignore=ignore,
         groups=groups,
-        boxes=[
-            [box._replace(name=classes[columns[folded(box.name)]]) for box in record.boxes]
-            for record in records
-        ],
+        boxes=[boxes_of(record) for record in records],
         counts=None if records[0].counts is None else np.array([r.counts for r in records]),
         single_label=bool((labels.sum(axis=1) == 1).all() and not ignore.any()),
     )

@@ -121,7 +121,10 @@ def _folder(given: Path, options: Options) -> Source:
         inside = root.relative_to(given).parts
         depth = next((n for n, name in enumerate(inside) if split_named(name)), len(inside))
         root = given.joinpath(*inside[:depth])
-        files = files if root == given else [path for path in files if path.is_relative_to(root)]
+    if root != given:
+        # Archives and the like are kept wherever they are, so that the account can name them.
+        known = PICTURES | LABEL_FILES
+        files = [p for p in files if p.suffix.lower() not in known or p.is_relative_to(root)]
     if len(devkits := sorted(root.glob("*/ImageSets"))) > 1:
         heading = f"{root} holds several data sets. Give one of them:"
         raise InputError(listing(heading, (folder.parent for folder in devkits)))

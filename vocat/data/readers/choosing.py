@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from vocat.data.readers.completing import complete_reading, unread_notes
 from vocat.data.readers.folders import has_class_folders, read_folders
 from vocat.data.readers.label_tables import photographs_in, read_label_tables
 from vocat.data.readers.records import Reading
-from vocat.data.readers.source import TABLES, Source
+from vocat.data.readers.source import TABLES, WORKBOOKS, Source
 from vocat.data.readers.tables import Table, from_frame, read_tables
 from vocat.data.readers.words import split_in, words_of
 from vocat.runtime.errors import InputError, listing
@@ -88,9 +89,20 @@ def _readable_files(source: Source) -> tuple[list[Path], list[InputError]]:
             read_tables(path, source)
             files.append(path)
         except InputError as error:
-            if path.suffix.lower() != ".txt" or split_in(path.stem) or _named_labels(path.stem):
+            if _may_hold_labels(path, source):
                 broken.append(error)
     return files, broken
+
+
+def _may_hold_labels(broken: Path, source: Source) -> bool:
+    """Whether a file that cannot be read is named as labels are, or speaks of the photographs."""
+    if split_in(broken.stem) or _named_labels(broken.stem) or broken.suffix.lower() in WORKBOOKS:
+        return True
+    with broken.open("rb") as file:
+        start = file.read(100_000).replace(b"\0", b"").decode("ascii", "replace")
+    cells = [cell.strip() for cell in re.split(r'[,;|"\t\r\n]', start)]
+    named = exports.has_picture_suffix(cells) or any(source.matching(c, source.root) for c in cells)
+    return named or not source.photographs
 
 
 def _may_be_table(path: Path, source: Source) -> bool:
@@ -169,15 +181,22 @@ def _choose(readers: dict[str, Reader], source: Source, broken: list[InputError]
     readings, ways = [], []
     for name, reader in readers.items():
         try:
-            readings.append(reading := reader())
-            classes = sorted({label for record in reading.records for label in record.present})
-            ways.append(f'labels="{name}" reads {reading.layout}: {some_of(classes, 6)}')
+            readings.append(reader())
+            ways.append(_way(name, readings[-1]))
         except InputError as error:
             ways.append(f'labels="{name}" stops at this: {briefly(str(error))}')
     if len(readings) == len(readers) and all(_agree(readings[0], other) for other in readings[1:]):
         readings[0].seen.update(*(other.seen for other in readings[1:] if "folders" not in readers))
         return readings[0]
+    if "folders" not in readers:
+        with suppress(InputError):
+            ways.append(_way("folders", read_folders(source)))
     raise InputError(listing(f"{source.root} can be read in more than one way. Choose one:", ways))
+
+
+def _way(name: str, reading: Reading) -> str:
+    classes = sorted({label for record in reading.records for label in record.present})
+    return f'labels="{name}" reads {reading.layout}: {some_of(classes, 6)}'
 
 
 def _agree(first: Reading, other: Reading) -> bool:

@@ -35,8 +35,10 @@ def read_coco(files: list[Path], source: Source) -> Reading:
         try:
             records = _read_file(path, source, reading, problems)
             classes += [str(category["name"]) for category in source.json(path)["categories"]]
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"{path} is not as COCO defines it: see {error}.") from None
+        except KeyError as error:
+            raise InputError(f"{path} has an entry with no {error}, which COCO needs.") from None
+        except (TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{path} is not as COCO defines it: {error}.") from None
         for record in records:
             if (owner := owners.setdefault(record.path, path)) != path:
                 ways = (f'labels="{source.name(file)}"' for file in (owner, path))
@@ -56,14 +58,13 @@ def read_coco(files: list[Path], source: Source) -> Reading:
 
 def _read_file(path: Path, source: Source, reading: Reading, problems: list[str]) -> list[Record]:
     content, title = source.json(path), source.name(path)
+    folder, split = path.parent, split_in(path.stem) or split_in(path.parent.name)
     records, missing = dict[str, Record](), []
     keys = {key for image in content["images"] for key in image} - {"id"}
     tagged = {key for key in keys if may_name_groups(key) or key == source.options.group_column}
     for image in content["images"]:
         name = str(image["file_name"])
-        found = source.matching(name, path.parent)
-        if len(found) > 1 and (split := split_in(path.stem) or split_in(path.parent.name)):
-            found = [p for p in found if split in map(split_in, source.parts(p)[:-1])] or found
+        found = source.matching(name, folder, split)
         if len(found) != 1:
             missing.append(
                 f"{title}: {name!r} matches {'several photographs' if found else 'none'}"
@@ -78,10 +79,8 @@ def _read_file(path: Path, source: Source, reading: Reading, problems: list[str]
     problems += missing
     names = {str(category["id"]): str(category["name"]) for category in content["categories"]}
     for annotation in content["annotations"]:
-        owner, label = (
-            records.get(str(annotation["image_id"])),
-            names.get(str(annotation["category_id"])),
-        )
+        owner = records.get(str(annotation["image_id"]))
+        label = names.get(str(annotation["category_id"]))
         if owner is None or not label:
             lacking = "image_id" if owner is None else "category_id"
             problems.append(f"{title}: the {lacking} {annotation[lacking]} is not defined")
@@ -91,9 +90,8 @@ def _read_file(path: Path, source: Source, reading: Reading, problems: list[str]
             left, top, width, height = map(float, annotation["bbox"])
             crowd = annotation.get("iscrowd") in (1, "1")
             owner.boxes.append(Box(label, left, top, left + width, top + height, crowd))
-    if twice := [
-        n for n, count in Counter(r.path for r in records.values()).items() if n and count > 1
-    ]:
+    uses = Counter(record.path for record in records.values() if record.path)
+    if twice := [photograph for photograph, count in uses.items() if count > 1]:
         problems.append(listing(f"{title} lists these more than once:", map(source.name, twice)))
     # Where objects are boxed, an image with none has none. Camera traps say "empty" instead.
     boxed = any(record.boxes for record in records.values())

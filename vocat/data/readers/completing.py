@@ -52,11 +52,12 @@ def complete_reading(reading: Reading, source: Source, tables: list[Columns]) ->
     kept = reading.seen | {record.path for record in reading.records}
     rest = [source.record(path) for path in source.photographs if path not in kept]
     reading.leave_out("that the labels do not mention", rest)
-    reading.leave_out("taken for masks or thumbnails", [*map(source.record, sorted(source.masks))])
     reading.notes += unread_notes(source, reading.seen)
 
 
 def unread_notes(source: Source, seen: set[Path]) -> list[str]:
+    """Name the pictures and files that were passed over."""
+    masks = [source.name(path) for path in sorted(source.masks)]
     unread = [
         source.name(path)
         for path in source.others
@@ -64,22 +65,26 @@ def unread_notes(source: Source, seen: set[Path]) -> list[str]:
         and path.suffix.lower() in _MAY_HOLD_DATA
         and not _PAPERWORK.match(path.name)
     ]
-    heading = (
-        f"Did not use {counted(len(unread), 'file')} that may hold labels, splits or pictures:"
-    )
-    return [listing(heading, unread)] if unread else []
+    found = {
+        f"Left out {counted(len(masks), 'image')} taken for masks or thumbnails "
+        "(class_level=1 keeps them):": masks,
+        f"Did not use {counted(len(unread), 'file')} that may hold labels, splits or "
+        "pictures:": unread,
+    }
+    return [listing(heading, names) for heading, names in found.items() if names]
 
 
 def _refuse_unread_splits(reading: Reading, source: Source) -> None:
     """Drawing splits would train on the author's test set."""
-    unread = [
-        source.name(path)
-        for path in source.others
-        if path not in reading.seen
-        and path.suffix.lower() in LABEL_FILES | {".mat"}
-        and not {"split", "splits", "partition"}.isdisjoint(words_of(path.stem))
-        and not path.with_name("index.html").exists()
-    ]
+
+    def gives_splits(path: Path) -> bool:
+        named = not {"split", "splits", "partition"}.isdisjoint(words_of(path.stem))
+        if path.suffix.lower() == ".mat":
+            return named or split_in(path.stem) == "test"
+        in_report = named and path.with_name("index.html").exists()
+        return named and path.suffix.lower() in LABEL_FILES and not in_report
+
+    unread = [source.name(p) for p in source.others if p not in reading.seen and gives_splits(p)]
     heading = (
         "These files seem to give splits, in a form that vocat cannot read. Put the splits in a "
         'table with the columns file and split, or have them drawn with split_column="none":'

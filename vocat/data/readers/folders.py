@@ -59,7 +59,10 @@ def read_folders(source: Source) -> Reading:
     filed_splits = {record.split for record in reading.records}
     strays = [record.id for record in loose if record.split in filed_splits]
     if len(strays) > len(reading.records) / 10 and not level and source.options.labels is None:
-        heading = 'These photographs are in no class folder; labels="folders" leaves them out:'
+        heading = (
+            'These photographs are in no class folder. labels="folders" leaves them out, and '
+            "class_level=1 takes any folder that they are in for their class:"
+        )
         refuse_all(heading, strays)
     if reading.records:
         reading.layout += f", as in {reading.records[0].id}"

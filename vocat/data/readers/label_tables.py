@@ -25,11 +25,13 @@ def read_label_tables(tables: list[Columns]) -> Reading:
     described: dict[str, list[str]] = {}
     for columns in tables:
         table = columns.table
+        if not table.rows:
+            raise InputError(f"{table.title} has a header, but no rows.")
         if columns.file is None:
             table.require(columns.options.file_column or table.header[0])
             raise InputError(
                 f"No column of {table.title} names a photograph under {columns.source.root}. "
-                f"Its first row is: {', '.join(table.rows[0] if table.rows else ['missing'])}. "
+                f"Its first row is: {', '.join(table.rows[0])}. "
                 'If folders name the classes, give labels="folders".'
             )
         labels, description = _labels(columns, reading)
@@ -72,11 +74,8 @@ def read_label_tables(tables: list[Columns]) -> Reading:
 
 def photographs_in(columns: Columns, cell: str, split: str | None, labels: list[str]) -> list[Path]:
     """The photographs that a cell may mean. Namesakes are told apart by their split and class."""
-    source = columns.source
-    found = source.matching(cell, columns.table.folder) if cell else []
-    split = split or split_in(columns.table.stem)
-    if len(found) > 1 and split:
-        found = [p for p in found if split in map(split_in, source.parts(p)[:-1])] or found
+    table = columns.table
+    found = columns.source.matching(cell, table.folder, split or split_in(table.stem))
     if len(found) > 1 and labels:
         found = [p for p in found if folded(p.parent.name) == folded(labels[0])] or found
     return found

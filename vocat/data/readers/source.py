@@ -18,7 +18,7 @@ from vocat.data.dataset import folded
 from vocat.data.images import PICTURES
 from vocat.data.readers.options import Options
 from vocat.data.readers.records import Record
-from vocat.data.readers.words import LABEL_FOLDERS, PICTURE_FOLDERS, Folders, split_named
+from vocat.data.readers.words import LABEL_FOLDERS, PICTURE_FOLDERS, Folders, split_in, split_named
 from vocat.runtime.errors import InputError
 
 MAX_TEXT_BYTES = 1_000_000_000
@@ -84,11 +84,14 @@ class Source:
                 raise InputError(f"{path} is not whole JSON: {error}") from None
         return self._parsed[path]
 
-    def matching(self, written: str, near: Path) -> list[Path]:
+    def matching(self, written: str, near: Path, split: str | None = None) -> list[Path]:
         """The photographs that a file in the folder ``near`` may mean by this name.
 
-        Any tail of a path will do, in any letter case, with or without its suffix.
+        Any tail of a path will do, in any letter case, with or without its suffix. Of namesakes,
+        those in the folder of ``split`` are meant.
         """
+        if not written:
+            return []
         name = written.replace("\\", "/")
         if re.match(r"\w\w+://|/data/(upload|local-files)/", name):  # As Label Studio writes them.
             name = unquote(name.removeprefix("file://").replace("/?d=", "/")).partition("?")[0]
@@ -99,6 +102,8 @@ class Source:
             if path.suffix.lower() in PICTURES and os.path.isfile(path):
                 return [path]
         found = found or self._first(self._looser(key, here))
+        if len(found) > 1 and split:
+            found = [p for p in found if split in map(split_in, self.parts(p)[:-1])] or found
         exact = [path for path in found if len(found) > 1 and name.endswith(path.name)]
         return exact or found
 

@@ -26,6 +26,7 @@ FILE_HEADINGS = (
     "photo", "photograph", "picture", "img", "imageid", "imgid", "id", "name",
 )  # fmt: skip
 _HEADER_WITHIN = 50
+_END = "\uffff"  # Read after the last line, to see whether a cell is still open.
 
 type Row = tuple[int, list[str]]  # With its line in the file.
 
@@ -141,9 +142,8 @@ def _filled(table: Table, ways: list[Iterator[Row]], source: Source) -> Table | 
     if not mentions:
         return None
     way, n = min(mentions, key=lambda at: (line(at), -width(at)))
-    while n and exports.has_picture_suffix(
-        starts[way][n - 1][1]
-    ):  # Rows whose photographs are missing.
+    # The photographs of the first rows may be missing.
+    while n and exports.has_picture_suffix(starts[way][n - 1][1]):
         n -= 1
     rows = [*starts[way][n:], *ways[way]]
     if n and 2 * width((way, n - 1)) > width((way, n)):
@@ -168,6 +168,8 @@ def _under(table: Table, header: list[str], rows: Iterable[Row]) -> Table:
     for line, cells in rows:
         if cells != header and any(cells):
             table.lines.append(line)
+            if cells[-1].endswith(_END):
+                raise InputError(table.at(-1, "a quote is opened and never closed."))
             if any(cells[width:]):
                 problem = (
                     "more cells than headings. Put quotes round a cell that has the separator."
@@ -193,15 +195,16 @@ def _csv_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
         bare = rf'("[^"]*")|(?<![^{separator}\n])NA(?![^{separator}\r\n])'
         text = re.sub(bare, r"\1", text) if "NA" in text else text
     lines = (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for cells in reader:
-            cells = [_as_typed(cell.replace("\0", "").strip()) for cell in cells]
-            if any(cells):
-                yield reader.line_num, cells
+            if any(cells := [_as_typed(_as_cell(cell)) for cell in cells]) and cells != [_END]:
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        if reader.line_num > _HEADER_WITHIN or separator in text[:1000]:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+        if line > _HEADER_WITHIN or separator in text[:1000]:
+            raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
 
 
 def _as_typed(cell: str) -> str:
@@ -230,7 +233,7 @@ def _from_rows(table: Table, numbered: exports.Rows) -> list[Table]:
 
 def _as_cell(value: Any) -> str:
     if isinstance(value, str):
-        return value.strip()
+        return value.replace("\0", "").strip()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | set | dict):

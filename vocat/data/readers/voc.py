@@ -1,6 +1,5 @@
 """PASCAL VOC annotations, in the devkit's layout or beside the photographs."""
 
-import math
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -63,7 +62,7 @@ def read_voc(source: Source) -> Reading:
             present=[box.name for box in boxes if not box.difficult],
             unsure=[box.name for box in boxes if box.difficult],
             split=listed.get(found[0]),
-            boxes=[box for box in boxes if not math.isnan(box.left)],
+            boxes=boxes,
         )
     refuse_all(f"{source.root} cannot be read as it is:", problems)
     rest = [path for path in source.photographs if path not in records and path not in reading.seen]
@@ -182,8 +181,6 @@ def _read_boxes(path: Path) -> list[Box] | None:
             left, top, right, bottom = (float((t or "nan").replace(",", ".")) for t in texts)
         except ValueError:
             raise InputError(f"the box on line {element.sourceline} is not four numbers") from None
-        if not math.isfinite(left + top + right + bottom):
-            left = math.nan  # The label still counts without a box.
         # VOC counts pixels from 1, and a box includes its last.
         boxes.append(Box(name, left - 1, top - 1, right, bottom, difficult))
     return boxes

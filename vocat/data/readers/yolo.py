@@ -133,7 +133,9 @@ def _apply_splits(
     for split in SPLITS:
         listed = entries.get(split, [])
         for entry in listed if isinstance(listed, list) else [listed]:
-            paths = _listed(entry, origin, source, reading) if isinstance(entry, str) else []
+            paths = _listed(f"{settings.get('path', '')}/{entry}", origin, source, reading)
+            if not paths:
+                reading.notes.append(f"Found no photographs at {entry}, the {split} split.")
             members = [records[path] for path in paths if path in records]
             if shared := [record for record in members if record.split not in (None, split)]:
                 reading.notes.append(
