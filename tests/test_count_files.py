@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import vocat
-from vocat.data.writing import write_feature_table, write_table
+from vocat.data.writing import csv_text, feature_table
 
 CLEAN = "imgId,dim1,dim2,is_cat,is_NA\n000005,0.25,0.75,1,0\n2008_000008,1,0,1,1\n"
 
@@ -41,7 +41,7 @@ def test_feature_tables_as_spreadsheets_save_them(tmp_path, text):
     [
         ("0.25", "-1", "line 2: dim1"), ("0.75", "", "line 2: dim2"), ("0.75", "nan", "dim2"),
         ("dim2", "dim3", "no column dim2"), ("2008_000008", "000005", "repeated"),
-        ("0.25,0.75", '"1,250",3', "ambiguous"), ("1,0\n", "1,-1\n", "is_NA"),
+        ("0.25,0.75", '"1,250",3', "ambiguous"), ("1,1\n", "1,-1\n", "is_NA"),
     ],
 )  # fmt: skip
 def test_bad_feature_tables_name_the_cause(tmp_path, old, new, message):
@@ -52,7 +52,8 @@ def test_bad_feature_tables_name_the_cause(tmp_path, old, new, message):
 def test_exported_features_come_back_with_their_splits_and_unknown_labels(demo, tmp_path, rng):
     counts = {name: rng.poisson(3, (len(split), 7)) + 1 for name, split in demo.splits.items()}
     for name, split in demo.splits.items():
-        write_feature_table(tmp_path / f"{name}.csv", counts[name], split, demo.classes)
+        text = csv_text(feature_table(counts[name], split, demo.classes))
+        (tmp_path / f"{name}.csv").write_text(text, encoding="utf-8")
     for name, split in vocat.load_dataset(tmp_path).splits.items():
         assert split.ids == demo.splits[name].ids
         np.testing.assert_array_equal(split.indicator, demo.splits[name].indicator)
@@ -83,11 +84,8 @@ def test_ldac(tmp_path):
             vocat.load_dataset(tmp_path)
 
 
-def test_text_that_looks_like_a_formula_stays_text(tmp_path):
-    write_table(
-        tmp_path / "t.csv",
-        pd.DataFrame({"=SUM(A1)": ["=1+1", "@x", "-a", "b"], "n": [-1.5, 0, 1, 2]}),
-    )
-    rows = list(csv.reader((tmp_path / "t.csv").read_text(encoding="utf-8").splitlines()))
+def test_text_that_looks_like_a_formula_stays_text():
+    table = pd.DataFrame({"=SUM(A1)": ["=1+1", "@x", "-a", "b"], "n": [-1.5, 0, 1, 2]})
+    rows = list(csv.reader(csv_text(table).splitlines()))
     assert [row[0] for row in rows] == ["'=SUM(A1)", "'=1+1", "'@x", "'-a", "b"]
     assert rows[1][1] == "-1.5"

@@ -2,46 +2,13 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import vocat
+from tests.sample_files import labels_of, put, xml
 from vocat.data.dataset import Box
 from vocat.data.readers.voc import VOC_CLASSES, with_thesis_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def put(root, files):
-    """Text or bytes as given; None for a picture unlike any other."""
-    for name, content in files.items():
-        path = root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            Image.fromarray(
-                np.random.default_rng(list(name.encode())).integers(
-                    256, size=(8, 8), dtype=np.uint8
-                )
-            ).save(path)
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return root
-
-
-def labels_of(source):
-    data = vocat.load_dataset(source)
-    whole, names = data.everything, np.array(data.classes)
-    return {
-        i: [*names[row], *("?" + n for n in names[unsure])]
-        for i, row, unsure in zip(whole.ids, whole.labels, whole.ignore)
-    }
-
-
-def xml(*objects):
-    body = "".join(
-        f"<object><name>{o}</name></object>" if "<" not in o else f"<object>{o}</object>"
-        for o in objects
-    )
-    return f"<annotation><filename>wrong.jpg</filename><size>0</size>{body}</annotation>"
 
 
 def test_annotations_beside_the_photographs(tmp_path):
@@ -64,7 +31,7 @@ def test_annotations_beside_the_photographs(tmp_path):
         "e": [],
     }
     whole = vocat.load_dataset(tmp_path).everything
-    assert whole.boxes[whole.ids.index("a")] == [Box("person", 0.5, 1, 6, 7)]
+    assert whole.boxes[whole.ids.index("a")] == [Box("person", 0.5, 1, 7, 8)]
     assert np.isnan(whole.target[whole.ids.index("d"), 1])
 
 
@@ -92,6 +59,11 @@ def test_every_missing_or_broken_file_is_named(devkit):
     with pytest.raises(vocat.InputError) as raised:
         vocat.load_dataset(devkit)
     assert all(name in str(raised.value) for name in ("000003", "000012", "000005"))
+
+
+def test_a_list_saved_as_utf16_is_read(devkit):
+    listed = "\r\n".join(f"{n:06}" for n in range(11)).encode("utf-16")
+    assert len(vocat.load_dataset(put(devkit, {"ImageSets/Main/train.txt": listed})).train) == 11
 
 
 def test_an_empty_training_list_is_not_taken_for_no_list(devkit):
@@ -131,7 +103,7 @@ def test_folder_layouts(tmp_path, files, expected):
     [
         (["cat/1.jpg", "dog/2.jpg", "loose.jpg"], "loose.jpg"),
         (["IMG_001.jpg", "IMG_002.jpg"], "no classes"),
-        (["sea_lion_1.jpg", "sea_gull_1.jpg", "cat_1.jpg"], "underscore"),
+        (["cat_north_1.jpg", "cat_south_1.jpg", "dog_north_1.jpg"], "underscore"),
         (["train/cat/1.jpg", "test/cat/2.jpg", "extra/cat/3.jpg"], "3.jpg"),
         ([], "no photographs"),
     ],
@@ -156,6 +128,9 @@ TRUTH = dict(zip(PHOTOS, (["NA"], ["NA", "None"], ["None"])))
         "id\tfile\tclass\n1\t000005\tNA\n2\t2008_000008\tNA\n3\t2008_000008\tNone\n4\té b\tNone\n",
         "image,NA,None,,\n000005,1,0,,\n2008_000008,TRUE,yes,,\né b,0.0,1.00E+00\n",
         "image;NA;None;age\n000005;x;;31\n2008_000008;X;x;7\né b;;x;52\n",
+        "000005,NA\n2008_000008,NA;None\né b,None\n",
+        "file,NA,None\n5,1,-1\n2008_000008,1,1\né b,-1,1\n",
+        "file\tlabel\n000005\tNA\n2008_000008\tNA|None\né b\tNone\n".encode("utf-16"),
         "file,labels\n000005,['NA']\n2008_000008,\"['NA', 'None']\"\né b,['None']\n",
     ],
 )
@@ -168,12 +143,12 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
     "text, message",
     [
         ("file,label\né b,x\n".encode("cp1252"), "UTF-8"),
-        ("file,label\né b,x\n".encode("utf-16"), "UTF-8"),
-        ("file,label\n5,x\n000005,y\nnone.jpg,y", r"(?s)line 2.*line 4"),
+        ('file,label\n000005,"x\né b,y\n', "line 2: a quote"),
+        ("file,label\n", "no rows"),
+        ("file,label\n6,x\n000005,y\nnone.jpg,y", r"(?s)line 2.*line 4"),
         ("file,label\n000005,cat,dog\n", "line 2: more cells"),
-        ("file,a,b\n000005,1,-1\né b,-1,1\n", "'-1'"),
+        ("file,a,b\n000005,1,-1\né b,0,1\n", "'-1'"),
         ("file,a,A\n000005,1,0\n", "more than one column"),
-        ("000005,cat\né b,dog\n", "header"),
         ("file,label\n000005,cat dog\né b,cat\n2008_000008,dog", "one label or several"),
         ("file,label,split\n000005,a,train\né b,b,tset", "'tset'"),
         ("file,label,split,group\n000005,a,train,P1\né b,b,test,p1", "p1"),

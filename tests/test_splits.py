@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vocat.data.splits import deal, folds
-from vocat.study import scenes as protocol
+from vocat.lessons import datasets
 
 
 @given(
@@ -38,7 +38,7 @@ def test_folds_hold_out_each_image_once_and_follow_the_seed(demo):
 def test_monte_carlo_draws_are_balanced_and_share_no_group(scenes):
     pool = scenes.everything
     pool.groups[:] = np.arange(len(pool)) // 3
-    draw = protocol.draw(pool, 10, run=1)
+    draw = datasets.draw(pool, 10, run=1)
     assert (pool.labels[draw.train].sum(axis=0) == 10).all()
     groups = [set(pool.groups[rows]) for rows in draw]
     assert len(set.union(*groups)) == sum(map(len, groups))
@@ -57,8 +57,8 @@ def test_a_large_pool_of_scenes_loses_images_from_its_largest_classes(
     data = replace(
         scenes, train=few.take(range(70)), val=few.take([]), test=few.take(range(70, 95))
     )
-    monkeypatch.setattr(protocol.stages, "open_dataset", lambda *_: data)
-    kept = protocol.open_scenes("demo", max_images=max_images)
+    monkeypatch.setattr(datasets, "open_dataset", lambda *_: data)
+    kept = datasets.open_scenes("demo", max_images=max_images)
     assert kept.everything.labels.sum(axis=0).tolist() == sizes
     assert set(kept.test.ids) <= set(data.test.ids)
     assert any(f"{95 - sum(sizes)} images" in note for note in kept.notes) == (max_images < 95)
