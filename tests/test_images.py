@@ -236,6 +236,14 @@ def test_numbers_with_no_fixed_white_fill_the_range(tmp_path, dtype, black, whit
     np.testing.assert_allclose(vocat.read_image(tmp_path / "a.tif", grey=True), ramp, atol=0.005)
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_a_tiff_that_states_its_depth_has_its_own_white(tmp_path, rng, bits):
+    values = rng.integers(2**bits, size=(9, 12), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", values, bitspersample=bits)
+    image = vocat.read_image(tmp_path / "a.tif")
+    np.testing.assert_allclose(image[..., 0], values / (2**bits - 1), atol=1e-5)
+
+
 @pytest.mark.parametrize("bits", [1, 2, 4, 8, 16])
 def test_a_grey_pngs_transparent_value_is_white(tmp_path, bits):
     levels = np.array([0, 1, 2**bits - 1, 0] * 2)

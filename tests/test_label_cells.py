@@ -80,6 +80,16 @@ def test_a_workbook_with_a_title_and_a_sheet_for_each_split(tmp_path):
     assert labels_of(tmp_path, labels="survey.xlsx#test") == {"003.jpg": ["cat"]}
 
 
+def test_a_merged_cell_speaks_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Survey"], ["file", "label"], ["p0", "cat"], ["p1"], ["p2", "dog"], ["p3"]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:B1")
+    book.active.merge_cells("B3:B4")
+    book.save(put(tmp_path, pictures("p{n}.jpg", range(4))) / "survey.xlsx")
+    assert labels_of(tmp_path) == {"p0.jpg": ["cat"], "p1.jpg": ["cat"], "p2.jpg": ["dog"]}
+
+
 def test_a_dataframe_is_a_source_or_the_labels_of_a_folder(tmp_path):
     names = pictures("p{n}.jpg", range(4))
     frame = pd.DataFrame({"shot": list(names), "seen": [["cat", "dog"], ["dog"], [], np.nan]})

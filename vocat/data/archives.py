@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
+lazy from compression import zstd
 
 from vocat.data.finding import is_clutter
 from vocat.data.store import stored_folder
@@ -63,7 +64,7 @@ def unpack(archive: Path, folder: Path, encoding: str | None = None) -> None:
                 shutil.copyfileobj(source, target)
     except (
         tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError,
-        OSError,
+        OSError, zstd.ZstdError,
     ) as error:  # fmt: skip
         if isinstance(error, OSError) and error.errno:  # The disk's fault; gzip's have no number.
             raise

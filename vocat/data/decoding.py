@@ -66,8 +66,8 @@ def opened(path: str | os.PathLike[str], buffering: int = -1) -> Iterator[Pictur
         raise
     except Exception as error:  # Decoders raise errors of every kind for a damaged file.
         locked = isinstance(error, PermissionError | IsADirectoryError)
-        cause = "cannot be read" if locked else "the file is truncated or damaged"
-        raise InputError(f"{path}: {cause} ({error})") from None
+        cause = "cannot be read" if locked else "truncated, damaged or of an unusual kind"
+        raise InputError(f"{path}: {cause} ({str(error).strip()})") from None
 
 
 def samples_of(image: Image.Image) -> NDArray[Any]:
@@ -231,6 +231,8 @@ def _tiff(file: IO[bytes]) -> Picture:
         white = 1 if samples.dtype.kind == "f" else 2**page.bitspersample - 1
         if page.bitspersample < 8:
             samples, white = samples.astype(np.uint8) * np.uint8(255 // white), 255
+        elif samples.dtype == np.uint16 and white < 65535:
+            samples, white = (samples * np.float32(65535 / white)).round().astype(np.uint16), 65535
         if page.photometric == kinds.MINISWHITE:
             samples[..., 0] = white - samples[..., 0]
         if extra == tifffile.EXTRASAMPLE.ASSOCALPHA:  # The colours are multiplied by it already.

@@ -214,10 +214,16 @@ def _as_typed(cell: str) -> str:
 
 def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
     require_small(path)
+    merged = path.suffix.lower() != ".ods"  # Calamine does not report that format's merged cells.
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             for name in book.sheet_names:
-                values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=merged)
+                values = sheet.to_python(skip_empty_area=False)
+                # A cell merged downwards, such as a patient's, speaks for each of its rows.
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
+                    for row in filter(any, values[top + 1 : bottom + 1]):
+                        row[left : left + 1] = values[top][left : left + 1]
                 rows = enumerate(([_as_cell(value) for value in row] for row in values), 1)
                 yield name, (row for row in rows if any(row[1]))
     except python_calamine.CalamineError as error:
