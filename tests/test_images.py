@@ -14,6 +14,7 @@ from PIL import Image, ImageOps, PngImagePlugin
 import vocat
 from vocat.data.finding import find_files
 from vocat.data.images import as_image, image_size, shrink, why_too_small
+from vocat.features.encoder import FeaturelessImageWarning
 
 
 @pytest.fixture
@@ -326,9 +327,10 @@ def test_a_large_transparent_picture_is_never_held_as_floats(tmp_path):
     np.testing.assert_allclose(image[0, 0] * 255, [132, 137, 142], atol=0.5)
 
 
-def test_a_panorama_is_told_the_max_side_that_would_do(tmp_path):
-    Image.new("RGB", (20_000, 400)).save(tmp_path / "wide.jpg")
-    assert "raise max_side to 650" in why_too_small(tmp_path / "wide.jpg", 500, 13)
-    assert len(vocat.read_image(tmp_path / "wide.jpg", 650)) == 13
-    assert why_too_small(tmp_path / "wide.jpg", 650, 13) == ""
+def test_a_panorama_is_told_the_max_side_that_would_do(demo, picture, tmp_path):
+    picture.resize((20_000, 400)).save(tmp_path / "wide.jpg")
+    bag = vocat.BagOfWords(n_words=4, max_side=500, n_jobs=1).fit(demo.train.paths[:2])
+    with pytest.warns(FeaturelessImageWarning, match="wide.jpg: .*raise max_side to 650"):
+        bag.transform([tmp_path / "wide.jpg"])
+    assert bag.set_params(max_side=650).transform([tmp_path / "wide.jpg"]).any()
     assert "max_side" not in why_too_small(np.zeros((5, 900)), 500, 13)

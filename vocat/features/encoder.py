@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from vocat.data.images import READABLE, Photo, Pixels, as_image
+from vocat.data.images import READABLE, Photo, Pixels, as_image, why_too_small
 from vocat.features.descriptors.local import Describer, Local
 from vocat.runtime.errors import InputError, check_choice, check_whole, listing
 from vocat.runtime.fitted import Storable
@@ -76,7 +76,8 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         ):
             vectors[row] = vector
             if not vector.any():
-                featureless.append(_name(photos[row], row))
+                why = why_too_small(photos[row], self.max_side, SMALLEST_SIDE)
+                featureless.append(_name(photos[row], row) + (f": {why}" if why else ""))
             if row % 256 == 255:
                 release(vectors)
         release(vectors)
