@@ -332,5 +332,6 @@ def test_a_panorama_is_told_the_max_side_that_would_do(demo, picture, tmp_path):
     bag = vocat.BagOfWords(n_words=4, max_side=500, n_jobs=1).fit(demo.train.paths[:2])
     with pytest.warns(FeaturelessImageWarning, match="wide.jpg: .*raise max_side to 650"):
         bag.transform([tmp_path / "wide.jpg"])
-    assert bag.set_params(max_side=650).transform([tmp_path / "wide.jpg"]).any()
+    bag.set_params(max_side=650).fit(demo.train.paths[:2])
+    assert bag.transform([tmp_path / "wide.jpg"]).any()
     assert "max_side" not in why_too_small(np.zeros((5, 900)), 500, 13)
