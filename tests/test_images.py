@@ -14,6 +14,7 @@ from PIL import Image, ImageOps, PngImagePlugin
 import vocat
 from vocat.data.finding import find_files
 from vocat.data.images import as_image, image_size, shrink, why_too_small
+from vocat.features.encoder import FeaturelessImageWarning
 
 
 @pytest.fixture
@@ -236,6 +237,14 @@ def test_numbers_with_no_fixed_white_fill_the_range(tmp_path, dtype, black, whit
     np.testing.assert_allclose(vocat.read_image(tmp_path / "a.tif", grey=True), ramp, atol=0.005)
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_a_tiff_that_states_its_depth_has_its_own_white(tmp_path, rng, bits):
+    values = rng.integers(2**bits, size=(9, 12), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", values, bitspersample=bits)
+    image = vocat.read_image(tmp_path / "a.tif")
+    np.testing.assert_allclose(image[..., 0], values / (2**bits - 1), atol=1e-5)
+
+
 @pytest.mark.parametrize("bits", [1, 2, 4, 8, 16])
 def test_a_grey_pngs_transparent_value_is_white(tmp_path, bits):
     levels = np.array([0, 1, 2**bits - 1, 0] * 2)
@@ -318,9 +327,11 @@ def test_a_large_transparent_picture_is_never_held_as_floats(tmp_path):
     np.testing.assert_allclose(image[0, 0] * 255, [132, 137, 142], atol=0.5)
 
 
-def test_a_panorama_is_told_the_max_side_that_would_do(tmp_path):
-    Image.new("RGB", (20_000, 400)).save(tmp_path / "wide.jpg")
-    assert "raise max_side to 650" in why_too_small(tmp_path / "wide.jpg", 500, 13)
-    assert len(vocat.read_image(tmp_path / "wide.jpg", 650)) == 13
-    assert why_too_small(tmp_path / "wide.jpg", 650, 13) == ""
+def test_a_panorama_is_told_the_max_side_that_would_do(demo, picture, tmp_path):
+    picture.resize((20_000, 400)).save(tmp_path / "wide.jpg")
+    bag = vocat.BagOfWords(n_words=4, max_side=500, n_jobs=1).fit(demo.train.paths[:2])
+    with pytest.warns(FeaturelessImageWarning, match="wide.jpg: .*raise max_side to 650"):
+        bag.transform([tmp_path / "wide.jpg"])
+    bag.set_params(max_side=650).fit(demo.train.paths[:2])
+    assert bag.transform([tmp_path / "wide.jpg"]).any()
     assert "max_side" not in why_too_small(np.zeros((5, 900)), 500, 13)

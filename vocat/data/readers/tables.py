@@ -1,9 +1,9 @@
 """CSV, workbooks, JSON Lines and DataFrames, all as text cells under a header."""
 
 import csv
-import io
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -15,7 +15,7 @@ lazy import pandas as pd
 lazy import python_calamine
 
 from vocat.data.dataset import folded
-from vocat.data.images import PICTURES
+from vocat.data.readers import exports
 from vocat.data.readers.source import WORKBOOKS, Source, require_small
 from vocat.data.readers.words import heading_key
 from vocat.data.writing import as_text
@@ -26,6 +26,7 @@ FILE_HEADINGS = (
     "photo", "photograph", "picture", "img", "imageid", "imgid", "id", "name",
 )  # fmt: skip
 _HEADER_WITHIN = 50
+_END = "\uffff"  # Read after the last line, to see whether a cell is still open.
 
 type Row = tuple[int, list[str]]  # With its line in the file.
 
@@ -85,11 +86,12 @@ def _read_tables(path: Path, source: Source) -> list[Table]:
             table.title, table.stem = f"{table.title}#{name}", name
         return list(tables.values())
     if path.suffix.lower() == ".json":
-        content = source.json(path)
-        return _from_objects(new(), enumerate(content, 1)) if isinstance(content, list) else []
+        return _from_rows(new(), exports.json_rows(source.json(path)))
     text = source.text(path)
     if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _from_objects(new(), _json_lines(text, path))
+        return _from_rows(new(), exports.json_lines_rows(text, path))
+    if path.suffix.lower() == ".txt" and exports.is_keras(text):
+        return _from_rows(new(), exports.keras_rows(text, path, source))
     separators = ",;\t|" + " " * (path.suffix.lower() == ".txt")
     found = _filled(new(), [_csv_rows(text, each, path) for each in separators], source)
     return [found] if found else []
@@ -132,7 +134,7 @@ def _filled(table: Table, ways: list[Iterator[Row]], source: Source) -> Table | 
         return sum(map(bool, starts[at[0]][at[1]][1]))
 
     marks = min(len(ways), 4)  # Spaces are the last resort, because names and titles hold them.
-    data_from = min(map(line, found_by(_has_picture_suffix, marks)), default=np.inf)
+    data_from = min(map(line, found_by(exports.has_picture_suffix, marks)), default=np.inf)
     if headers := [at for at in found_by(is_header, marks) if line(at) < data_from]:
         way, n = min(headers, key=lambda at: (-width(at), line(at)))
         return _under(table, starts[way][n][1], chain(starts[way][n + 1 :], ways[way]))
@@ -140,12 +142,25 @@ def _filled(table: Table, ways: list[Iterator[Row]], source: Source) -> Table | 
     if not mentions:
         return None
     way, n = min(mentions, key=lambda at: (line(at), -width(at)))
-    while n and _has_picture_suffix(starts[way][n - 1][1]):  # Rows whose photographs are missing.
+    # The photographs of the first rows may be missing.
+    while n and exports.has_picture_suffix(starts[way][n - 1][1]):
         n -= 1
     rows = [*starts[way][n:], *ways[way]]
     if n and 2 * width((way, n - 1)) > width((way, n)):
         return _under(table, starts[way][n - 1][1], rows)
-    return _under(table, [f"column {c + 1}" for c in range(max(len(r) for _, r in rows))], rows)
+    return _under(table, _made_up_header([cells for _, cells in rows]), rows)
+
+
+def _made_up_header(rows: list[list[str]]) -> list[str]:
+    """RetinaNet's rows are a file, four corners and a class, or all empty for no object."""
+    header = [f"column {column + 1}" for column in range(max(map(len, rows)))]
+    boxed = [row for row in rows if any(row[1:])]
+    pattern = r"(-?[\d.]+\n){4}.*[^\d.].*"
+    if len(header) == 6 and all(re.fullmatch(pattern, "\n".join(row[1:])) for row in boxed):
+        for row in rows:
+            row[1:] = row[1:] if any(row[1:]) else ["", "", "", "", "-"]
+        return ["file", *exports.CORNERS, "label"]
+    return header
 
 
 def _under(table: Table, header: list[str], rows: Iterable[Row]) -> Table:
@@ -153,6 +168,8 @@ def _under(table: Table, header: list[str], rows: Iterable[Row]) -> Table:
     for line, cells in rows:
         if cells != header and any(cells):
             table.lines.append(line)
+            if cells[-1].endswith(_END):
+                raise InputError(table.at(-1, "a quote is opened and never closed."))
             if any(cells[width:]):
                 problem = (
                     "more cells than headings. Put quotes round a cell that has the separator."
@@ -166,15 +183,10 @@ def _under(table: Table, header: list[str], rows: Iterable[Row]) -> Table:
     table.header = [f"column {c + 1}" if c in nameless else header[c] for c in kept]
     if numbering:
         table.rows = [[row[column] for column in kept] for row in table.rows]
-    headings = sorted(map(folded, table.header))
-    if twice := {a for a, b in zip(headings, headings[1:]) if a == b}:
+    if twice := [name for name, n in Counter(map(folded, table.header)).items() if n > 1]:
         names = ", ".join(sorted(twice))
         raise InputError(f"{table.title} has more than one column called {names}.")
     return table
-
-
-def _has_picture_suffix(cells: list[str]) -> bool:
-    return any("." in cell and cell[cell.rindex(".") :].lower() in PICTURES for cell in cells)
 
 
 def _csv_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
@@ -183,15 +195,16 @@ def _csv_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
         bare = rf'("[^"]*")|(?<![^{separator}\n])NA(?![^{separator}\r\n])'
         text = re.sub(bare, r"\1", text) if "NA" in text else text
     lines = (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for cells in reader:
-            cells = [_as_typed(cell.replace("\0", "").strip()) for cell in cells]
-            if any(cells):
-                yield reader.line_num, cells
+            if any(cells := [_as_typed(_as_cell(cell)) for cell in cells]) and cells != [_END]:
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        if reader.line_num > _HEADER_WITHIN or separator in text[:1000]:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+        if line > _HEADER_WITHIN or separator in text[:1000]:
+            raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
 
 
 def _as_typed(cell: str) -> str:
@@ -201,44 +214,32 @@ def _as_typed(cell: str) -> str:
 
 def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
     require_small(path)
+    merged = path.suffix.lower() != ".ods"  # Calamine does not report that format's merged cells.
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             for name in book.sheet_names:
-                values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=merged)
+                values = sheet.to_python(skip_empty_area=False)
+                # A cell merged downwards, such as a patient's, speaks for each of its rows.
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
+                    for row in filter(any, values[top + 1 : bottom + 1]):
+                        row[left : left + 1] = values[top][left : left + 1]
                 rows = enumerate(([_as_cell(value) for value in row] for row in values), 1)
                 yield name, (row for row in rows if any(row[1]))
     except python_calamine.CalamineError as error:
         raise InputError(f"{path} is not a whole workbook without a password: {error}") from None
 
 
-def _json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip("\0\x1a \t\n"):
-            try:
-                yield number, json.loads(line)
-            except json.JSONDecodeError, RecursionError:
-                raise InputError(f"{path}, line {number}: not a whole JSON object.") from None
-
-
-def _from_objects(table: Table, objects: Iterable[tuple[int, Any]]) -> list[Table]:
-    rows = [(n, dict(_flattened(each))) for n, each in objects if isinstance(each, dict)]
+def _from_rows(table: Table, numbered: exports.Rows) -> list[Table]:
+    rows = list(numbered)
     header = list(dict.fromkeys(key for _, row in rows for key in row))
-    cells = ((number, [row.get(key, "") for key in header]) for number, row in rows)
+    cells = ((number, [_as_cell(row.get(key)) for key in header]) for number, row in rows)
     return [_under(table, header, cells)] if rows else []
-
-
-def _flattened(values: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Hugging Face nests a picture's boxes and their classes under ``objects``."""
-    for key, value in values.items():
-        if key == "objects" and isinstance(value, dict):
-            yield from ((inner, _as_cell(cell)) for inner, cell in value.items() if inner != "id")
-        else:
-            yield key, _as_cell(value)
 
 
 def _as_cell(value: Any) -> str:
     if isinstance(value, str):
-        return value.strip()
+        return value.replace("\0", "").strip()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | set | dict):
