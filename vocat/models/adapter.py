@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -20,7 +20,7 @@ class ForeignClassifier(ClassifierMixin, BaseEstimator):
 
     After a matrix of labels, a copy is fitted for each class on the pictures where that label is
     known. A classifier with no probabilities has its decision values squeezed into 0 to 1, which
-    keeps their order but does not calibrate them.
+    keeps their order but does not calibrate them. One with neither gives 1 to the class it predicts.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -57,13 +57,14 @@ class ForeignClassifier(ClassifierMixin, BaseEstimator):
 
 def adapted(model: Any) -> Any:
     """An unfitted copy that takes vocat's targets, and has ``predict_proba``."""
-    if not hasattr(model, "fit") or isinstance(model, type):
+    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if isinstance(model, type) or not (has_scores or (_has_tags(model) and is_classifier(model))):
         raise InputError(f"Expected a classifier, such as LinearSVC(), not {model!r}.")
     if isinstance(last_step(model), Classifier | ForeignClassifier):
         return clone(model)
-    if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
-        raise InputError(f"{model!r} has neither predict_proba nor decision_function.")
-    return ForeignClassifier(clone(model))
+    # An SVC can give a decision for each pair of classes, but we need one for each class.
+    shapes = [name for name in model.get_params() if name.endswith("decision_function_shape")]
+    return ForeignClassifier(clone(model).set_params(**dict.fromkeys(shapes, "ovr")))
 
 
 def fitted_copy(model: Any, X: Any, y: Any, groups: Any = None) -> Any:
@@ -83,7 +84,7 @@ def group_option(model: Any, groups: Any) -> dict[str, Any]:
 def needs_counts(model: Any) -> bool:
     """Whether the model refuses negative values."""
     first = model.steps[0][1] if isinstance(model, Pipeline) else model
-    return hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.positive_only
+    return _has_tags(first) and get_tags(first).input_tags.positive_only
 
 
 def last_step(model: Any) -> Any:
@@ -95,6 +96,10 @@ def rows_of(X: Any, rows: Any) -> Any:
     return _safe_indexing(X, rows)
 
 
+def _has_tags(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
+
+
 def _fit(model: Any, X: Any, y: Any, groups: Any) -> Any:
     return model.fit(X, y, **group_option(model, groups))
 
@@ -102,6 +107,8 @@ def _fit(model: Any, X: Any, y: Any, groups: Any) -> Any:
 def _probabilities(model: Any, X: Any) -> Floats:
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X), float)
+    if not hasattr(model, "decision_function"):
+        return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float)
     decisions = np.asarray(model.decision_function(X), float)
     if decisions.ndim == 2:
         return softmax(decisions, axis=1)

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from vocat.models.adapter import group_option, rows_of
 from vocat.models.base import read_labels
@@ -14,8 +15,8 @@ from vocat.models.linear.presence import PresenceClassifier, scores_by_folds
 class Recipe(Pipeline):
     """A scikit-learn ``Pipeline`` that takes ``groups``, and keeps its old fit if a new one fails.
 
-    An encoder that learns from labels, as a forest codebook does, makes its own training pictures
-    look easy. The held-out scores then come from folds that each fit the encoder again.
+    A step that learns from labels, as a forest codebook does, makes its own training pictures
+    look easy. The held-out scores then come from folds that each fit those steps again.
     """
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Self:
@@ -35,9 +36,7 @@ class Recipe(Pipeline):
         own = group_option(last, groups)
         for key in [key for key in params if key.startswith(f"{name}__")]:
             own[key.removeprefix(f"{name}__")] = params.pop(key)
-        if isinstance(last, PresenceClassifier) and getattr(
-            clone(self[0], safe=False), "learns_from_labels", False
-        ):
+        if isinstance(last, PresenceClassifier) and _learns_from_labels(self[:-1]):
             own["held_out_scores"] = self._held_out_scores(X, y, groups)
         last.fit(self[:-1].fit_transform(X, y, **params) if len(self) > 1 else X, y, **own)
 
@@ -49,4 +48,15 @@ class Recipe(Pipeline):
             new_vectors = encoder.transform(rows_of(X, held))
             return clone(self[-1]).uncalibrated_scores(vectors, own_y, own_groups, new_vectors)
 
-        return scores_by_folds(score, read_labels(y, len(X))[1], groups, self[-1].random_state)
+        return scores_by_folds(
+            score, read_labels(y, len(np.asarray(y)))[1], groups, self[-1].random_state
+        )
+
+
+def _learns_from_labels(step: Any) -> bool:
+    if parts := getattr(step, "steps", None) or getattr(step, "transformer_list", None):
+        return any(_learns_from_labels(part) for _, part in parts)
+    if not hasattr(step, "__sklearn_tags__"):
+        return False
+    # A fitted step would answer for its last fit, and not for the next.
+    return getattr(clone(step), "learns_from_labels", get_tags(step).target_tags.required)

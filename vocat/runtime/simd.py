@@ -78,10 +78,13 @@ def _vector(context: Any, builder: Any, value: Any, kind: Any, width: int) -> An
 
 
 def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
-    """The address of an array's item, as that of a ``target``."""
-    item = cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, array), index
-    )
+    """The address of an array's item, as that of a ``target``. It obeys NUMBA_BOUNDSCHECK."""
+    view, checked = context.make_array(kind)(context, builder, array), context.enable_boundscheck
+    if checked:
+        last_lane = builder.add(index[-1], index[-1].type(getattr(target, "count", 1) - 1))
+        length = builder.extract_value(view.shape, kind.ndim - 1)
+        cgutils.do_boundscheck(context, builder, last_lane, length)
+    item = cgutils.get_item_pointer(context, builder, kind, view, index, boundscheck=checked)
     return builder.bitcast(item, target.as_pointer())
 
 
