@@ -1,8 +1,13 @@
-"""How many planted copies are found, how many distinct pictures are joined, and what it costs."""
+"""How many planted copies are found, how many distinct pictures are joined, and what it costs.
+
+python -m benchmarks.copies DATA
+"""
 
 import os
+import sys
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,13 +19,13 @@ from benchmarks.harness import duration
 from vocat.data.copies import find_copies, picture_hashes, seen_before
 
 
-def near_copies(inputs):
+def near_copies(data):
     """The settings were chosen on VOC's train list, so copies are planted among its val list."""
-    listed = (inputs.folder / "VOC2008/ImageSets/Main/val.txt").read_text(encoding="utf-8")
-    photos = [inputs.folder / f"VOC2008/JPEGImages/{name}.jpg" for name in listed.split()]
+    listed = (data / "VOC2008/ImageSets/Main/val.txt").read_text(encoding="utf-8")
+    photos = [data / f"VOC2008/JPEGImages/{name}.jpg" for name in listed.split()]
     sets = {
         "VOC 2008 val": photos[:1400],
-        "solar cells": sorted(inputs.folder.glob("solar-cells/*.jpg")),
+        "solar cells": sorted(data.glob("solar-cells/*.jpg")),
         "demo": vocat.load_dataset("demo").everything.paths,
         "demo-scenes": vocat.load_dataset("demo-scenes").everything.paths,
     }
@@ -30,13 +35,13 @@ def near_copies(inputs):
                 yield {"pictures": f"{name} ({len(paths):,})", **_measure(paths, Path(folder))}
 
 
-def near_copies_at_scale(inputs):
+def near_copies_at_scale(data):
     """Mosaics of four scenes, which are all distinct but far more alike than photographs are."""
     rng = np.random.default_rng(0)
     tiles = np.array(
         [
             Image.open(path).convert("L").resize((64, 64))
-            for path in sorted(inputs.folder.glob("scenes8/*.jpg"))
+            for path in sorted(data.glob("scenes8/*.jpg"))
         ]
     )
     with tempfile.TemporaryDirectory() as name:
@@ -143,3 +148,8 @@ def plant(paths, folder, seed=0):
             copy = edits[row % len(edits)](image.convert("RGB"), rng)
         copy.save(planted[row], quality=int(rng.integers(50, 91)))
     return planted
+
+
+if __name__ == "__main__":
+    for row in chain(near_copies(Path(sys.argv[1])), near_copies_at_scale(Path(sys.argv[1]))):
+        print(*(f"{name}: {value}" for name, value in row.items()), sep="; ", flush=True)

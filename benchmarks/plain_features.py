@@ -7,7 +7,6 @@ import numba
 import numpy as np
 
 from vocat.features.descriptors.cells import _direction
-from vocat.features.descriptors.harris import LEVELS, _laplacian, _peak_offset
 from vocat.features.descriptors.sift import _EPSILON, CLIP
 from vocat.runtime.kernels import _OPTIONS
 
@@ -156,32 +155,6 @@ def products(image, scale):
 
 def measure(xx, yy, xy, k):
     return xx * yy - xy**2 - k * (xx + yy) ** 2
-
-
-@compiled
-def select(measure, finer, image, coarser, sigma, harris_threshold, laplace_threshold):
-    ratio, points, count = 2 ** (1 / LEVELS), np.empty((measure.size // 4, 3), np.float32), 0
-    for y in range(1, measure.shape[0] - 1):
-        above, row, below = measure[y - 1], measure[y], measure[y + 1]
-        for x in range(1, measure.shape[1] - 1):
-            peak = row[x]
-            if peak <= max(harris_threshold, row[x - 1], row[x + 1], above[x], below[x]):
-                continue
-            if peak <= max(above[x - 1], above[x + 1], below[x - 1], below[x + 1]):
-                continue
-            blob = _laplacian(image, x, y, sigma)
-            smaller = _laplacian(finer, x, y, sigma / ratio)
-            larger = _laplacian(coarser, x, y, sigma * ratio)
-            if blob > max(smaller, larger, laplace_threshold):
-                points[count, 0] = x + _peak_offset(row[x - 1], peak, row[x + 1])
-                points[count, 1] = y + _peak_offset(above[x], peak, below[x])
-                points[count, 2] = sigma * ratio ** _peak_offset(smaller, blob, larger)
-                count += 1
-    return points[:count]
-
-
-def any_nonzero(descriptors):
-    return descriptors.any(axis=1)
 
 
 def improved_vector(mass, sums, priors, means, variances):

@@ -1,8 +1,6 @@
 """What each tuned kernel of ``vocat.models`` would be if it were written plainly."""
 
 import numpy as np
-from scipy import sparse
-from scipy.special import gammaln
 from sklearn.metrics import pairwise
 from sklearn.svm import SVC, LinearSVC
 
@@ -137,28 +135,6 @@ def draw_given(
                 token += 1
 
 
-def draw_words(by_word, beta, n_topics, stream):
-    words = np.zeros(by_word.shape, np.float32)
-    draws = np.random.default_rng(stream).standard_gamma(by_word[:, :n_topics] + beta)
-    words[:, :n_topics] = np.maximum(draws / draws.sum(axis=0), 1e-18)
-    return words
-
-
-def log_evidence(tallies, prior):
-    whole = prior * tallies.shape[1]
-    by_cell = gammaln(tallies + prior) - gammaln(prior)
-    return by_cell.sum() - (gammaln(tallies.sum(axis=1) + whole) - gammaln(whole)).sum()
-
-
-def dense_step(counts, theta, words, by_image, by_word):
-    ratios = theta @ words.T
-    ratios += FLOOR
-    np.divide(counts, ratios, out=ratios)
-    by_image[:] = theta * (ratios @ words)
-    if len(by_word):
-        by_word += ratios.T @ theta
-
-
 @compiled
 def sparse_step(starts, indices, values, theta, words, by_image, by_word):
     by_image[:] = 0
@@ -191,11 +167,3 @@ def update_words(by_word, n_topics, beta, push, words, ahead):
     new = (by_word * ahead)[:, :n_topics] + (beta + FLOOR)
     new = np.maximum(new / new.sum(axis=0), FLOOR)
     ahead[:, :n_topics], words[:, :n_topics] = _ahead(new, words[:, :n_topics], push), new
-
-
-def as_rows(counts):
-    rows = sparse.csr_array(counts, dtype=np.float32, copy=True)
-    rows.check_format(full_check=True)
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
-    return rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data

@@ -85,7 +85,7 @@ class FisherVectors(PhotoEncoder):
         samples = self._sample(photos, self._describers(), self.n_samples, seed)
         vocabularies = []
         for (sample, _), n_components in zip(samples, self._components()):
-            sample = sample.take(_any_nonzero(sample.descriptors))
+            sample = sample.take(sample.descriptors.any(axis=1))
             if len(sample.points) < self.n_gaussians:
                 raise InputError(
                     "The photographs are too few, small or flat to learn features from."
@@ -151,7 +151,7 @@ class FisherVectors(PhotoEncoder):
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
         pyramid, statistics = pyramid_of(self.pyramid), list[NDArray[Any]]()
         for local, vocabulary in zip(described, self.vocabularies_):
-            textured = _any_nonzero(local.descriptors)
+            textured = local.descriptors.any(axis=1)
             points, cells = self._reduce(local, vocabulary), pyramid.cells(local.places)
             statistics += _mixture(vocabulary).moments(
                 points[textured], cells[textured], pyramid.n_cells
@@ -199,17 +199,7 @@ def _mixture(vocabulary: dict[str, Values]) -> Mixture:
     return Mixture(*(vocabulary[name] for name in Mixture._fields))
 
 
-@kernel
-def _any_nonzero(descriptors: Values) -> NDArray[np.bool_]:
-    found = np.empty(len(descriptors), np.bool_)
-    for row in range(len(descriptors)):
-        size = np.float32(0)
-        for value in range(descriptors.shape[1]):
-            size += abs(descriptors[row, value])
-        found[row] = size > 0
-    return found
-
-
+# In NumPy, encoding a small picture's descriptors takes 15% longer.
 @kernel
 def improved_vector(
     mass: Values, sums: Values, priors: Values, means: Values, variances: Values

@@ -20,7 +20,7 @@ class ForeignClassifier(ClassifierMixin, BaseEstimator):
 
     After a matrix of labels, a copy is fitted for each class on the pictures where that label is
     known. A classifier with no probabilities has its decision values squeezed into 0 to 1, which
-    keeps their order but does not calibrate them. One with neither gives 1 to the class it predicts.
+    keeps their order but does not calibrate them. One with neither gives its prediction a 1.
     """
 
     def __init__(self, estimator: Any) -> None:

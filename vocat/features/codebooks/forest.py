@@ -86,6 +86,7 @@ def _descend(
     words = np.empty((len(descriptors), n_trees), np.int32)
     nodes = np.empty(16, np.uint32)
     # Sixteen descriptors step down together with no branches, so their memory reads overlap.
+    # One at a time, counting a photograph with ten runs' forests takes a third longer.
     for start in range(0, len(descriptors), 16):
         size = min(16, len(descriptors) - start)
         for tree in range(n_trees):

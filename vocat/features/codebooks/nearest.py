@@ -4,6 +4,8 @@ The nearest word has the highest score, ``x @ c - c @ c / 2``. A codebook's word
 axes, so a product along those gives most of each score, and by Cauchy-Schwarz the rest is at most
 the product of the two lengths left over. Only the few words whose bound reaches a real score are
 scored in full, so the answer is the exact one.
+
+With one full matrix product instead, counting a photograph's words takes 40% to 55% longer.
 """
 
 import math
@@ -85,18 +87,7 @@ def _index(given: Values) -> _Index:
     tiles = aligned_zeros(len(centres), width // 2).reshape(-1, width // 2, TILE_COLUMNS)
     tiles.view(np.int16).reshape(*tiles.shape, 2)[:] = pairs.transpose(0, 3, 1, 2)
     axes = np.ascontiguousarray(axes, np.float32)
-    return _Index(centres, _offsets(given), axes, tiles, scale, height)
-
-
-@kernel
-def _offsets(centres: Values) -> Values:
-    offsets = np.empty(len(centres), np.float32)
-    for word in range(len(centres)):
-        square = np.float32(0)
-        for value in range(centres.shape[1]):
-            square += centres[word, value] ** 2
-        offsets[word] = -square / 2
-    return offsets
+    return _Index(centres, (-squares / 2).astype(np.float32), axes, tiles, scale, height)
 
 
 @kernel

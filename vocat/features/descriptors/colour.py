@@ -32,6 +32,7 @@ def colour_statistics(image: Pixels, corners: Corners, bin_size: int) -> Descrip
     return _gather(cv2.blur(image, window), cv2.blur(image * image, window), corners, bin_size)
 
 
+# In NumPy, the fast recipe's encoding takes 15% longer.
 @kernel
 def _gather(means: Pixels, squares: Pixels, corners: Corners, bin_size: int) -> Descriptors:
     descriptors = np.empty((len(corners), 96), np.float32)

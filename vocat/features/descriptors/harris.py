@@ -63,6 +63,7 @@ def corner_measure(smoothed: Pixels, derivative_scale: float, window: float, k: 
     return _measure(xx, yy, xy, np.float32(k))
 
 
+# With library calls for these two loops and for ``smooth``, Harris-Laplace takes 50% longer.
 @kernel
 def _products(image: Pixels, scale: np.float32) -> tuple[Pixels, Pixels, Pixels]:
     height, width = image.shape
@@ -113,26 +114,21 @@ def _select(
     height, width = measure.shape
     ratio = 2 ** (1 / LEVELS)
     points = np.empty(((height // 2 + 1) * (width // 2 + 1), 3), np.float32)
-    tallest, is_peak = np.empty(width, np.float32), np.zeros(width, np.bool_)
     count = 0
     for y in range(1, height - 1):
-        above, row, below = np.uint64(y - 1), np.uint64(y), np.uint64(y + 1)
-        for x in range(width):
-            tallest[x] = max(measure[above, x], measure[below, x], harris_threshold)
-        for x in range(width - 2):
-            centre, right = np.uint64(x + 1), np.uint64(x + 2)
-            rival = max(tallest[x], tallest[centre], tallest[right], measure[row, x])
-            is_peak[centre] = measure[row, centre] > max(rival, measure[row, right])
-        for x in range(width):
-            if not is_peak[x]:
+        above, row, below = measure[y - 1], measure[y], measure[y + 1]
+        for x in range(1, width - 1):
+            peak = row[x]
+            if peak <= max(harris_threshold, row[x - 1], row[x + 1], above[x], below[x]):
+                continue
+            if peak <= max(above[x - 1], above[x + 1], below[x - 1], below[x + 1]):
                 continue
             blob = _laplacian(image, x, y, sigma)
             smaller = _laplacian(finer, x, y, sigma / ratio)
             larger = _laplacian(coarser, x, y, sigma * ratio)
             if blob > max(smaller, larger, laplace_threshold):
-                peak = measure[y, x]
-                points[count, 0] = x + _peak_offset(measure[y, x - 1], peak, measure[y, x + 1])
-                points[count, 1] = y + _peak_offset(measure[y - 1, x], peak, measure[y + 1, x])
+                points[count, 0] = x + _peak_offset(row[x - 1], peak, row[x + 1])
+                points[count, 1] = y + _peak_offset(above[x], peak, below[x])
                 points[count, 2] = sigma * ratio ** _peak_offset(smaller, blob, larger)
                 count += 1
     return points[:count]

@@ -1,19 +1,17 @@
 """The state of a Gibbs chain over visual words, and inference for new images."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-lazy from scipy.special import digamma
+lazy from scipy.special import digamma, gammaln
 
 from vocat.evaluation.curves import Floats
 from vocat.models.base import Counts, normalised
 from vocat.models.topics import em, gibbs
 from vocat.models.topics.em import Shares
-from vocat.models.topics.gibbs import Tallies, Tokens
+from vocat.models.topics.gibbs import LEAST_DRAW, Tallies, Tokens
 from vocat.runtime.errors import InputError
-from vocat.runtime.kernels import kernel
 from vocat.runtime.parallel import chunks, parallel_map, parallel_stream
 from vocat.runtime.seeds import new_streams
 from vocat.runtime.simd import padded
@@ -57,6 +55,7 @@ class Chain:
         self.tokens = as_tokens(counts)
         self.n_topics = n_topics
         self.beta = beta
+        self.rng = rng
         self.n_jobs = n_jobs
         (n_images, n_words), width = counts.shape, padded(n_topics)
         self.topics = np.empty(self.tokens.first_tokens[-1], np.uint16)
@@ -75,7 +74,9 @@ class Chain:
 
     def blocked_sweep(self) -> None:
         """Draw phi and theta given the topics, then every topic given those."""
-        words = gibbs.draw_words(self.by_word, float(self.beta), self.n_topics, self.stream)
+        draws = self.rng.standard_gamma(self.word_counts + self.beta)
+        words = np.zeros(self.by_word.shape, np.float32)
+        words[:, : self.n_topics] = np.maximum(normalised(draws + LEAST_DRAW), LEAST_DRAW).T
         self._draw_tokens(self.priors, words, redraw=True)
 
     def collapsed_sweep(self) -> None:
@@ -142,22 +143,10 @@ def log_evidence(tallies: NDArray[np.integer], prior: float) -> float:
 
     On word tallies this is equation 5.8, and on image tallies equation 5.10.
     """
-    return float(_log_evidence(np.ascontiguousarray(tallies, np.int32), float(prior)))
-
-
-@kernel
-def _log_evidence(tallies: Tallies, prior: float) -> float:
-    small = np.zeros(256)  # Most counts are small, and lgamma is slow.
-    for count in range(1, len(small)):
-        small[count] = small[count - 1] + math.log(prior + count - 1)
-    result, empty, whole = 0.0, math.lgamma(prior), prior * tallies.shape[1]
-    for row in range(len(tallies)):
-        length = 0
-        for count in tallies[row]:
-            result += small[count] if count < len(small) else math.lgamma(count + prior) - empty
-            length += count
-        result -= math.lgamma(length + whole) - math.lgamma(whole)
-    return result
+    counts, times = np.unique(tallies, return_counts=True)
+    lengths, whole = tallies.sum(axis=1), prior * tallies.shape[1]
+    by_cell = times @ (gammaln(counts + prior) - gammaln(prior))
+    return float(by_cell - (gammaln(lengths + whole) - gammaln(whole)).sum())
 
 
 def likelier_prior(tallies: NDArray[np.number], prior: float) -> float:

@@ -17,12 +17,12 @@ from scipy import sparse
 from vocat.models.base import Counts, dense, normalised
 from vocat.runtime.kernels import inline, kernel
 from vocat.runtime.parallel import chunks, parallel_map, parallel_stream
-from vocat.runtime.simd import WIDTH, aligned_zeros, fill, load, padded, store, total
+from vocat.runtime.simd import WIDTH, fill, load, padded, store, total
 
 Shares = NDArray[np.float32]
 FLOOR = np.float32(1e-12)  # Keeps products clear of denormal numbers, which are very slow.
 DENSE_FROM = 0.15  # The share of non-zero counts at which matrix products become faster.
-_TILE, _TILE_WORDS = 64, 256
+_BATCH = 128  # Images that are folded in together.
 
 
 def momentum(step: int, n_steps: int) -> np.float32:
@@ -66,15 +66,6 @@ class Expectation:
 
 def as_rows(counts: Counts) -> tuple[NDArray[np.int64], NDArray[np.uint32], Shares]:
     """CSR arrays with sorted words and no zeros, the same for dense and sparse input."""
-    if not sparse.issparse(counts):
-        present = np.asarray(counts) != 0
-        places = np.flatnonzero(present)
-        starts = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-        return (
-            starts,
-            (places % counts.shape[1]).astype(np.uint32),
-            np.ravel(counts)[places].astype(np.float32),
-        )
     rows = sparse.csr_array(counts, dtype=np.float32, copy=True)
     rows.check_format(full_check=True)
     rows.sum_duplicates()
@@ -103,6 +94,7 @@ def fit_topics(
     words = np.zeros((expect.n_words, width), np.float32)
     words[:, :n_topics] = normalised(rng.uniform(0.5, 1.5, (expect.n_words, n_topics)), axis=0)
     theta_ahead, words_ahead = theta.copy(), words.copy()
+    present = None if trace is None else sparse.csr_array(counts)
     for step in range(n_steps):
         push = momentum(step, n_steps)
 
@@ -117,7 +109,7 @@ def fit_topics(
         by_word = sum(parallel_stream(update, expect.rows, n_jobs))
         _update_words(by_word, n_topics, np.float32(beta), push, words, words_ahead)
         if trace is not None:
-            trace.append(log_likelihood(counts, theta[:, :n_topics], words.T[:n_topics]))
+            trace.append(log_likelihood(present, theta[:, :n_topics], words.T[:n_topics]))
     return np.ascontiguousarray(theta[:, :n_topics]), np.ascontiguousarray(words.T[:n_topics])
 
 
@@ -145,7 +137,7 @@ def fold_in(
             thetas.append(theta[:, :n_topics])
         return np.hstack(thetas)
 
-    return np.vstack(parallel_map(infer, chunks(expect.n_images, 2 * _TILE), n_jobs))
+    return np.vstack(parallel_map(infer, chunks(expect.n_images, _BATCH), n_jobs))
 
 
 def by_word_rows(phi: NDArray[Any], width: int) -> Shares:
@@ -183,35 +175,13 @@ def _log_likelihood(
 def _dense_step(
     counts: Shares, theta: Shares, words: Shares, by_image: Shares, by_word: Shares
 ) -> None:
-    """In tiles that stay in cache, and that BLAS multiplies without first copying them."""
-    n_words, n_topics = words.shape
-    size = -(-n_words // -(-n_words // _TILE_WORDS))
-    buffer, part = aligned_zeros(1, _TILE * size)[0], aligned_zeros(max(size, _TILE), n_topics)
-    by_image[:] = 0
-    for first in range(0, n_words, size):
-        own = words[first : first + size]
-        phi = np.ascontiguousarray(own.T)
-        for start in range(0, len(counts), _TILE):
-            shares = theta[start : start + _TILE]
-            ratios = buffer[: len(shares) * len(own)].reshape(len(shares), len(own))
-            np.dot(shares, phi, ratios)
-            for image in range(len(shares)):
-                seen = counts[start + image, first:]
-                for word in range(len(own)):
-                    ratios[image, word] = seen[word] / (ratios[image, word] + FLOOR)
-            _add(by_image[start:], np.dot(ratios, own, part[: len(shares)]))
-            if len(by_word):
-                _add(by_word[first:], np.dot(ratios.T, shares, part[: len(own)]))
+    ratios = theta @ words.T
     for image in range(len(theta)):
-        for topic in range(theta.shape[1]):
-            by_image[image, topic] *= theta[image, topic]
-
-
-@inline
-def _add(sums: Shares, addition: Shares) -> None:
-    flat, more = sums.reshape(-1), addition.reshape(-1)
-    for i in range(len(more)):
-        flat[i] += more[i]
+        for word in range(len(words)):
+            ratios[image, word] = counts[image, word] / (ratios[image, word] + FLOOR)
+    np.multiply(theta, ratios @ words, by_image)
+    if len(by_word):
+        by_word += ratios.T @ theta
 
 
 @kernel
@@ -250,6 +220,7 @@ def _ahead(new: np.float32, old: np.float32, push: np.float32) -> np.float32:
     return rising if new >= old else max(falling, FLOOR)
 
 
+# In NumPy, this update makes a fit take up to 60% longer, and the next one up to 50%.
 @kernel
 def _update_images(
     by_image: Shares,
