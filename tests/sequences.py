@@ -3,7 +3,6 @@
 test_sequences.py runs this file in a process whose kernels check their bounds.
 """
 
-from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -147,10 +146,12 @@ def play(case, steps, file):
             model.set_params(**{name: case.changes[name]})
         elif action == "reset":
             model.set_params(**{name: case.model.get_params()[name] for name in case.changes})
-        elif action == "reload":
-            with suppress(*[NotFittedError] * (rows is None)):
+        elif action == "reload" and rows is None:
+            with pytest.raises(NotFittedError):
                 vocat.save_model(model, file)
-                model = vocat.load_model(file)
+        elif action == "reload":
+            vocat.save_model(model, file)
+            model = vocat.load_model(file)
         if rows is None:
             with pytest.raises(NotFittedError):
                 answer(model, data(case.draw, 0)[0])

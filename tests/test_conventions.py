@@ -94,7 +94,7 @@ def test_transformers_of_counts_give_tables_too(corpus, model):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("codebook", ["kmeans", "forest"])
-def test_a_recipe_of_tables_predicts_explains_and_saves_the_same(photos, codebook, tmp_path):
+def test_a_recipe_of_tables_predicts_and_saves_the_same(photos, codebook, tmp_path):
     table = pd.DataFrame({"file": photos.paths}, photos.ids)
     plain = small_recipe(codebook=codebook).fit(photos.paths, photos.target)
     tabled = small_recipe(codebook=codebook).set_output(transform="pandas")

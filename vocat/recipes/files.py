@@ -43,6 +43,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
                 isinstance(step, Storable) and step.fitted_state() for step in _steps(model)
             ):
                 raise ValueError("it holds no fitted model")
+            if any(hasattr(step, "feature_names_in_") for step in _steps(model)[1:]):
+                model[:-1].set_output(transform="pandas")  # As it was when it was fitted.
             is_recipe = list(getattr(model, "named_steps", ())) == ["features", "classifier"]
             return Recipe(model.steps) if is_recipe else model
     except DAMAGE as error:

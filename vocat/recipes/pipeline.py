@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from vocat.models.adapter import group_option, rows_of
 from vocat.models.base import read_labels
 from vocat.models.linear.presence import PresenceClassifier, scores_by_folds
+from vocat.runtime.fitted import Storable
 
 
 class Recipe(Pipeline):
@@ -56,7 +57,7 @@ class Recipe(Pipeline):
 def _learns_from_labels(step: Any) -> bool:
     if parts := getattr(step, "steps", None) or getattr(step, "transformer_list", None):
         return any(_learns_from_labels(part) for _, part in parts)
-    if not hasattr(step, "__sklearn_tags__"):
-        return False
+    if not isinstance(step, Storable):
+        return hasattr(step, "fit")  # Another library's tags may not say: SelectKBest's do not.
     # A fitted step would answer for its last fit, and not for the next.
     return getattr(clone(step), "learns_from_labels", get_tags(step).target_tags.required)
