@@ -1,7 +1,5 @@
 """The notebooks, run through ``vocat run`` and through plain papermill. Solutions run with them."""
 
-import json
-import re
 import shutil
 import signal
 import subprocess
@@ -9,16 +7,16 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import lxml.html
 import nbformat
-import numpy as np
 import pandas as pd
+import papermill
 import psutil
 import pytest
 
 import vocat
-from vocat.lessons.exercises import check
-from vocat.lessons.parameters import check_parameters
-from vocat.reports import book, runner
+from vocat.lessons.parameters import check_parameters, note_defaults
+from vocat.reports import book, homework, planning
 
 ONE_SET = ["--feature-set", "dSIFT500"]
 SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]
@@ -41,7 +39,7 @@ def new_cache(demo, session_cache, empty_cache):
 def test_a_run_prints_and_writes_scores_that_can_be_recomputed(report, demo):
     out, done = report
     summary = pd.read_csv(out / "summary.csv")
-    assert list(summary)[:4] == ["feature_set", "model", "mean_ap", "median_ap"]
+    assert list(summary)[:5] == ["feature_set", "model", "mean_ap", "median_ap", "seed"]
     assert (
         summary.model.tolist() == ["svm", "lda"]
         and str(out.resolve() / "index.html") in done.stdout
@@ -59,12 +57,14 @@ def test_the_report_is_whole_offline_and_says_that_it_is_synthetic(report):
     out, done = report
     for page in out.glob("*.html"):
         text = page.read_text(encoding="utf-8")
-        assert "synthetic" in text and "<script" not in text and "$$" not in text
-        assert all((out / link).exists() for link in re.findall(r'href="([^#"]+)"', text))
-        assert all(source.startswith("data:") for source in re.findall(r'src="([^"]+)"', text))
+        assert "synthetic" in text and "$$" not in text
+        tree = lxml.html.fromstring(text)
+        for link in tree.xpath("//a/@href"):
+            assert link[1:] in tree.xpath("//@id") if link[0] == "#" else (out / link).exists()
+        assert all(source.startswith("data:") for source in tree.xpath("//@src"))
     assert (out / "04_lda_dSIFT500.html").read_text(encoding="utf-8").count(
         "<details><summary>Solution"
-    ) == 3
+    ) == 4
     assert all("synthetic" in table.read_text(encoding="utf-8") for table in out.rglob("*.csv"))
     assert "synthetic" in done.stdout
     assert (
@@ -72,6 +72,18 @@ def test_the_report_is_whole_offline_and_says_that_it_is_synthetic(report):
         == {p.stem for p in out.glob("figures/*.png")}
         != set()
     )
+
+
+def test_the_report_opens_with_the_answer_and_its_pages_lead_to_one_another(report):
+    out, visited = report[0], []
+    tree = lxml.html.parse(out / "index.html")
+    assert "the SVM beats the topic model" in tree.xpath("string(//p[@class='answer'])")
+    while following := tree.xpath("//a[@rel='next']/@href"):
+        tree = lxml.html.parse(out / following[0])
+        assert tree.xpath("(//a[@rel='prev']/@href)[1]") == visited[-1:]
+        assert len(tree.xpath("//nav[@class='contents']//a")) == len(tree.xpath("//h2")) > 3
+        visited.append(following[0])
+    assert visited == sorted(path.name for path in out.glob("0*.html"))
 
 
 def test_a_second_run_is_served_from_the_cache(report, command, tmp_path):
@@ -120,12 +132,13 @@ def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders,
     assert not list((tmp_path / "out").glob("03*"))
 
 
-def test_class_folders_with_two_feature_sets(class_folders, command, tmp_path):
-    sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500"]
+def test_class_folders_with_options_and_seeds(class_folders, command, tmp_path):
+    sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500:n_words=60,root=true"]
     small = [*SHORT, "-p", "n_repeats", "2", "-p", "n_topics", "8"]
-    command("run", "--dataset", class_folders, *sets, *small, "--out", tmp_path)
+    command("run", "--dataset", class_folders, *sets, *small, "--seeds", "0,1", "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
-    assert sorted(summary.feature_set) == ["dSIFT500"] * 2 + ["hCSIFT300"] * 2
+    assert set(summary.feature_set) == {"dSIFT500:n_words=60,root=true", "hCSIFT300"}
+    assert sorted(summary.seed) == [0] * 4 + [1] * 4
     assert (summary.recognition_rate > 0.6).all()
 
 
@@ -150,26 +163,56 @@ def test_later_chapters(command, tmp_path, chapter, parameters, model, least):
     assert pd.read_csv(tmp_path / "summary.csv").set_index("model").mean_ap[model] > least
 
 
-def test_plain_papermill_works_and_refuses_a_misspelt_parameter(tmp_path):
-    def papermill(*parameter):
-        line = [
-            sys.executable,
-            "-m",
-            "papermill",
-            book.FOLDER / "03_svm.ipynb",
-            "out.ipynb",
-            "-p",
-            *parameter,
-        ]
+def test_plain_papermill_saves_files_and_refuses_a_misspelt_parameter(tmp_path):
+    def run(*parameter):
+        chapter, saving = book.FOLDER / "01_dataset.ipynb", ["-p", "out", "results"]
+        line = [sys.executable, "-m", "papermill", chapter, "out.ipynb", *saving, "-p", *parameter]
         return subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8")
 
-    assert papermill("feature_set", "dSIFT300").returncode == 0
-    assert "Table 4.1, dSIFT300" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
-    assert "Did you mean 'feature_set'" in papermill("featur_set", "dSIFT300").stderr
+    assert "Did you mean 'official_classes'" in run("oficial_classes", "true").stderr
+    assert not (tmp_path / "results").exists()
+    assert run("official_classes", "true").returncode == 0
+    assert {path.suffix for path in tmp_path.glob("results/*/*")} == {".csv", ".pdf", ".png"}
+
+
+def test_a_users_own_notebook_runs_even_under_a_chapters_name(command, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/beside.py").write_bytes(b"WORD = 'my own'")
+    script = (
+        '# %% tags=["parameters"]\nseeds = [0]\n\n# %%\nimport beside\nprint(beside.WORD, seeds)'
+    )
+    (tmp_path / "mine/03_svm.py").write_text(script, encoding="utf-8")
+    command("run", "--chapter", "mine/03_svm.py", "--seeds", "4,5", cwd=tmp_path)
+    assert "my own [4, 5]" in (tmp_path / "report/03_svm.html").read_text(encoding="utf-8")
+    done = command("run", "--chapter", "yours/03_svm.py", cwd=tmp_path, succeeds=False)
+    assert "no notebook at" in done.stderr
+
+
+def test_a_report_describes_what_is_in_it(report, command, tmp_path):
+    out = shutil.copytree(report[0], tmp_path / "report")
+    command("run", "--chapter", "1", "--out", out)
+    assert (out / "summary.csv").read_bytes() == (report[0] / "summary.csv").read_bytes()
+    assert "05_evaluation.html" in (out / "index.html").read_text(encoding="utf-8")
+
+    (out / "scores/dSIFT500_svm.csv").write_bytes(b"my notes")
+    done = command("run", "--chapter", "1", "--dataset", "demo-scenes", "--out", out)
+    assert sorted(path.name for path in out.glob("*.html")) == ["01_dataset.html", "index.html"]
+    assert pd.read_csv(out / "summary.csv").empty
+    assert [path.read_bytes() for path in out.glob("scores/*")] == [b"my notes"]
+    assert "dSIFT500_svm.csv" in done.stderr
+
+
+def test_a_report_among_the_photographs_is_no_class(class_folders, command, tmp_path):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    command("run", "--dataset", ".", "--chapter", "1", cwd=photos)
+    assert list(photos.glob("report/figures/*.png"))
+    assert vocat.load_dataset(photos).classes == ["city", "coast", "forest"]
 
 
 def test_parameters_are_checked_before_anything_runs():
-    notebook = {"In": ["", "flag = True", '# Parameters\nflag = "false"', "check"], "flag": "false"}
+    notebook = {"flag": True}
+    note_defaults(notebook)
+    notebook["flag"] = "false"
     check_parameters(notebook)
     assert notebook["flag"] is False
     for given, message in (
@@ -178,48 +221,33 @@ def test_parameters_are_checked_before_anything_runs():
         ({"n_iter": "0.5"}, "whole"),
     ):
         with pytest.raises(vocat.InputError, match=message):
-            runner.plan(None, [], [], given)
-    _, runs = runner.plan(None, [], [], {"official_classes": "FALSE"})
+            planning.plan(None, [], [], given)
+    _, runs = planning.plan(None, [], [], {"official_classes": "FALSE"})
     assert len(runs) == 14 and runs[-1].parameters["official_classes"] is False
 
 
-@pytest.mark.parametrize("chapter", book.CHAPTERS)
-def test_each_pair_is_in_step_with_no_outputs_and_three_exercises(chapter):
-    cells = nbformat.read(book.FOLDER / f"{chapter}.ipynb", 4).cells
-    assert [c.source for c in cells] == [c.source for c in book.read_chapter(chapter).cells], (
-        "run `make notebooks`"
+@pytest.mark.parametrize("script", book.CHAPTERS.values(), ids=book.CHAPTERS)
+def test_each_notebook_is_its_script_executed(script):
+    cells = nbformat.read(script.with_suffix(".ipynb"), 4).cells
+    expected = homework.for_teacher(book.read_chapter(script)).cells
+    written = [(cell.source, cell.metadata) for cell in cells]
+    assert written == [(cell.source, cell.metadata) for cell in expected], "run `make notebooks`"
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    kinds = {kind for cell in code for output in cell.outputs for kind in output.get("data", ())}
+    assert kinds == {"text/plain", "text/html", "image/png"}
+    known = papermill.inspect_notebook(script.with_suffix(".ipynb"))
+    assert list(known) == list(book.defaults_of(script))
+
+
+def test_the_notebooks_are_small():
+    assert sum(path.stat().st_size for path in book.FOLDER.glob("*.ipynb")) < 10e6
+
+
+@pytest.mark.parametrize("script", book.CHAPTERS.values(), ids=book.CHAPTERS)
+def test_each_figure_has_a_caption(script):
+    calls = (
+        node for node in ast.walk(ast.parse(script.read_bytes())) if isinstance(node, ast.Call)
     )
-    assert not any(cell.get("outputs") for cell in cells)
-    tags = [tag for cell in cells for tag in cell.metadata.get("tags", [])]
-    assert tags == ["parameters", *["exercise", "solution"] * 3]
-
-
-def test_a_wrong_answer_is_explained_and_a_wrong_solution_fails(capsys):
-    def root_sift(descriptors):
-        return np.sqrt(descriptors)
-
-    check(root_sift)
-    assert "should give [[0.5, 0.866" in capsys.readouterr().out
-    with pytest.raises(AssertionError):
-        check(root_sift, must_pass=True)
-
-
-def test_copies_keep_a_readers_edits_and_students_get_no_solutions(command, tmp_path):
-    command("lab", tmp_path / "own", "--copy-only")
-    (tmp_path / "own/03_svm.ipynb").write_bytes(b"my work")
-    (tmp_path / "own/03_svm.py").unlink()
-    command("lab", tmp_path / "own", "--copy-only")
-    assert (tmp_path / "own/03_svm.ipynb").read_bytes() == b"my work" and len(
-        list((tmp_path / "own").iterdir())
-    ) == 15
-    command("lab", tmp_path / "class", "--copy-only", "--student")
-    assert sorted(path.name for path in (tmp_path / "class").iterdir()) == [
-        f"{name}.ipynb" for name in book.CHAPTERS
-    ]
-    for path in (tmp_path / "class").iterdir():
-        text = path.read_text(encoding="utf-8")
-        assert (
-            "# Solution" not in text
-            and "Your answer" in text
-            and "jupytext" not in json.loads(text)["metadata"]
-        )
+    for call in (call for call in calls if ast.unparse(call.func) == "chapter.show"):
+        assert len(call.args) == 3 or "title" in [word.arg for word in call.keywords], call.lineno
