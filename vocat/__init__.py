@@ -14,8 +14,9 @@ lazy from vocat.features.descriptors.harris import harris_laplace
 lazy from vocat.features.descriptors.keypoints import sift_at
 lazy from vocat.features.descriptors.sift import dense_sift
 lazy from vocat.features.fisher import FisherVectors
-lazy from vocat.features.learned import LearnedFeatures
+lazy from vocat.features.learned import LearnedFeatures, PatchTokens
 lazy from vocat.models.information_thresholds import InformationThresholds
+lazy from vocat.models.linear.patches import PatchClassifier
 lazy from vocat.models.linear.presence import PresenceClassifier
 lazy from vocat.models.svm.classifiers import OneAgainstAllSVM, PairwiseSVM
 lazy from vocat.models.topics.corrlda import CorrLDA
@@ -23,7 +24,7 @@ lazy from vocat.models.topics.gaussian import GaussianGMLDA
 lazy from vocat.models.topics.gmlda import GMLDA
 lazy from vocat.models.topics.plsa import PLSA, RandomizedPLSA
 lazy from vocat.models.topics.supervised import SupervisedLDA
-lazy from vocat.recipes.evidence import explain
+lazy from vocat.recipes.evidence import explain, locate
 lazy from vocat.recipes.files import load_model, save_model
 lazy from vocat.recipes.named import recipe
 lazy from vocat.runtime.cache import cached
@@ -51,6 +52,8 @@ __all__ = [
     "LearnedFeatures",
     "OneAgainstAllSVM",
     "PairwiseSVM",
+    "PatchClassifier",
+    "PatchTokens",
     "PresenceClassifier",
     "RandomizedPLSA",
     "Split",
@@ -64,6 +67,7 @@ __all__ = [
     "harris_laplace",
     "load_dataset",
     "load_model",
+    "locate",
     "mean_average_precision",
     "read_image",
     "recipe",

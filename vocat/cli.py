@@ -105,9 +105,9 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")
     train.add_argument(
         "--recipe",
-        default="fisher",
+        default="learned",
         metavar="NAME",
-        help="fisher (default), fast, thesis, topics or learned",
+        help="learned (default; downloads 88 MB once), fisher, fast, thesis or topics",
     )
     train.add_argument(
         "--all",
@@ -119,6 +119,9 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
     predict.add_argument(
         "--explain", metavar="DIR", help="also write a picture of the evidence for each label"
+    )
+    predict.add_argument(
+        "--boxes", metavar="FILE", help="also write a box for each label, as COCO JSON"
     )
 
     evaluate = command("evaluate", "score a model on a data set's test split")

@@ -3,43 +3,55 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vocat.data.finding import find_files
+from vocat.data.images import image_size
 from vocat.data.writing import as_text
 from vocat.evaluation.curves import Floats
-from vocat.recipes.evidence import class_names, evidence_tiles
+from vocat.evaluation.places import box_of
+from vocat.recipes.boxes import CocoFile
+from vocat.recipes.evidence import class_names, evidence_tiles, names_patches
 from vocat.recipes.files import load_model
 from vocat.recipes.training import chosen_labels, thresholds_of
 from vocat.runtime.errors import InputError, listing
-from vocat.runtime.files import OwnFiles, file_name
+from vocat.runtime.files import OwnFiles, file_name, write_file
 from vocat.runtime.parallel import chunks, thread_count
-lazy from vocat.views.pictures import lit
-lazy from vocat.views.widget import jpeg
+lazy from vocat.views.evidence import evidence_figure
+lazy from vocat.views.widget import rendered
 
-type Answer = tuple[Floats, NDArray[np.bool_]]  # Each class's probability, and whether it is given.
+
+class Answer(NamedTuple):
+    path: Path
+    vector: NDArray[Any]
+    probabilities: Floats
+    columns: NDArray[np.intp]  # Of the labels that are given.
 
 
 def main(options: Namespace) -> int:
     model = load_model(options.model)
-    names, paths, problems = class_names(model), _photographs(options.photos), list[str]()
+    names, sources = class_names(model), [Path(given).expanduser() for given in options.photos]
+    paths, problems, boxes = _photographs(sources), list[str](), CocoFile(names, sources)
+    boxes_path = Path(options.boxes).expanduser() if options.boxes else None
+    if boxes_path:
+        OwnFiles(boxes_path.parent).require_free([boxes_path.name])
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(map(as_text, ["path", "labels", *names]))
     for rows in chunks(len(paths), 16 * thread_count()):
         for row, answer in enumerate(_answers(model, paths[rows], problems), rows.start):
             if answer is None:
                 continue
-            scores, columns = answer[0], np.flatnonzero(answer[1])
-            labels = ";".join(names[column] for column in columns)
-            table.writerow(
-                [as_text(str(paths[row])), as_text(labels), *(f"{p:.6f}" for p in scores)]
-            )
-            if options.explain and len(columns):
-                _explain(model, paths[row], row, list(columns), Path(options.explain).expanduser())
+            labels = ";".join(names[column] for column in answer.columns)
+            figures = (f"{probability:.6f}" for probability in answer.probabilities)
+            table.writerow([as_text(str(answer.path)), as_text(labels), *figures])
+            if options.explain or options.boxes:
+                _locate(model, answer, row, boxes, options.explain)
         sys.stdout.flush()
+    if boxes_path:
+        write_file(boxes_path, boxes.text())
     if problems and not options.skip_unreadable:
         raise InputError(listing("These files could not be read, and have no row:", problems))
     for problem in problems:
@@ -47,8 +59,7 @@ def main(options: Namespace) -> int:
     return 0
 
 
-def _photographs(arguments: list[str]) -> list[Path]:
-    given = [Path(argument).expanduser() for argument in arguments]
+def _photographs(given: list[Path]) -> list[Path]:
     found = {path: find_files(path) if path.is_dir() else [path] * path.exists() for path in given}
     if missing := [path for path, photos in found.items() if not photos]:
         raise InputError(listing("There are no photographs at:", missing))
@@ -75,14 +86,24 @@ def _label(model: Any, paths: list[Path]) -> list[Answer]:
     vectors = model[0].transform(paths)
     scores = model[1:].predict_proba(vectors)
     chosen = chosen_labels(scores, thresholds_of(model)) & vectors.any(axis=1, keepdims=True)
-    return list(zip(scores, chosen))
+    return list(map(Answer, paths, vectors, scores, map(np.flatnonzero, chosen)))
 
 
-def _explain(model: Any, path: Path, row: int, columns: list[Any], folder: Path) -> None:
-    image = model[0].read(path)
-    tiles = evidence_tiles(model, image)
-    for column in columns:
-        # The row number keeps apart photographs of one name from different folders.
-        name = file_name(f"{row + 1:04}", path.stem[:60], class_names(model)[column][:40])
-        picture = np.hstack([image, lit(image, tiles[..., column])])
-        OwnFiles(folder).write(f"{name}.jpg", jpeg(picture))
+def _locate(model: Any, answer: Answer, row: int, boxes: CocoFile, folder: str | None) -> None:
+    """Add each label's box and, given a folder, draw its evidence there."""
+    size = image_size(answer.path)
+    boxes.add_image(answer.path, size)
+    if not len(answer.columns):
+        return
+    tiles = evidence_tiles(model, answer.path, answer.vector)
+    for column in answer.columns:
+        label, probability = class_names(model)[column], answer.probabilities[column]
+        boxes.add_box(column, box_of(tiles[..., column], size), probability)
+        if folder:
+            figure = evidence_figure(
+                model[0].read(answer.path), tiles[..., column], label, probability,
+                of_patches=names_patches(model),
+            )  # fmt: skip
+            # The row number keeps apart photographs of one name from different folders.
+            name = file_name(f"{row + 1:04}", answer.path.stem[:60], label[:40])
+            OwnFiles(Path(folder).expanduser()).write(f"{name}.jpg", rendered(figure, "jpeg", 150))

@@ -5,15 +5,17 @@ from typing import Any
 
 from vocat.features.bag import BagOfWords
 from vocat.features.fisher import FisherVectors
-from vocat.features.learned import LearnedFeatures
+from vocat.features.learned import PatchTokens
+from vocat.models.linear.patches import PatchClassifier
 from vocat.models.linear.presence import PresenceClassifier
 from vocat.models.svm.classifiers import PairwiseSVM
 from vocat.models.topics.supervised import SupervisedLDA
 from vocat.recipes.pipeline import Recipe
 from vocat.runtime.errors import check_choice
 
-DEFAULT = "fisher"
+DEFAULT = "learned"
 RECIPES: dict[str, Callable[[], tuple[Any, Any]]] = {
+    "learned": lambda: (PatchTokens(), PatchClassifier()),
     "fisher": lambda: (
         FisherVectors(pyramid=((1, 1), (3, 1)), augment="half-mirror"),
         PresenceClassifier(),
@@ -30,7 +32,6 @@ RECIPES: dict[str, Callable[[], tuple[Any, Any]]] = {
         BagOfWords.named("dSIFT500", step=6, root=True),
         PresenceClassifier(estimator=SupervisedLDA()),
     ),
-    "learned": lambda: (LearnedFeatures(), PresenceClassifier(kernel="rbf")),
 }
 
 

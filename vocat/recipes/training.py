@@ -3,20 +3,32 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vocat.data.copies import picture_hashes, seen_before
 from vocat.data.dataset import SPLITS, Dataset, Split, folded, require_trainable
-from vocat.data.images import read_image
+from vocat.data.images import image_size, read_image
 from vocat.evaluation.curves import Floats
+from vocat.evaluation.places import judge
 from vocat.evaluation.thresholds import class_thresholds
 from vocat.models.base import emit
-from vocat.recipes.evidence import class_names
+from vocat.recipes.evidence import class_names, evidence_tiles, names_patches
 from vocat.runtime.errors import InputError, listing
-from vocat.runtime.parallel import parallel_map
+from vocat.runtime.parallel import chunks, parallel_map
+
+# Leaving out each part of a photograph in turn takes far longer than labelling it.
+_MOST_SLOW_MAPS = 200
+
+
+class Places(NamedTuple):
+    """What ``judge`` says of the model's maps, and of the centre guess, for a split's rows."""
+
+    rows: NDArray[np.intp]
+    model: Floats
+    centre: Floats
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Trial:
     thresholds: Floats | None  # None where each image gets its one likeliest class.
     notes: list[str]
     photographs: list[Path]  # All that were read, in training too.
+    places: Places | None = None
 
 
 def readable_only(data: Dataset, *, skip: bool, splits: Collection[str] = SPLITS) -> Dataset:
@@ -95,12 +108,15 @@ def train(
         source = "training images, each scored by a classifier that was fitted without it"
         notes = [*data.notes, *notes]
         return Trial(source, data.classes, held, scores, thresholds_of(model), notes, fitted.paths)
-    trial = evaluate(model, data)
+    trial = evaluate(model, data, locate=names_patches(model))
     return replace(trial, notes=trial.notes + notes, photographs=data.everything.paths)
 
 
-def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
-    """Score the test split, or every image, leaving out any that the model was trained on."""
+def evaluate(model: Any, data: Dataset, *, use_all: bool = False, locate: bool = True) -> Trial:
+    """Score the test split, or every image, leaving out any that the model was trained on.
+
+    With ``locate``, the model's maps are scored too, against any boxes that the data has.
+    """
     data.require_photographs("Recipes")
     classes, split = class_names(model), data.everything if use_all else data.test
     columns = {folded(name): column for column, name in enumerate(classes)}
@@ -124,11 +140,29 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False) -> Trial:
         raise InputError(
             f"{data.name} has no labelled test image that the model was not trained on."
         )
-    scores = np.vstack(
-        [model.predict_proba(split.paths[s : s + 512]) for s in range(0, len(split), 512)]
-    )
+    scores, places = _scores_and_places(model, split, locate)
     source = "images" if use_all else "test images"
-    return Trial(source, classes, split, scores, thresholds_of(model), notes, split.paths)
+    return Trial(source, classes, split, scores, thresholds_of(model), notes, split.paths, places)
+
+
+def _scores_and_places(model: Any, split: Split, locate: bool) -> tuple[Floats, Places | None]:
+    """Both come from one encoding of each photograph."""
+    boxed = np.flatnonzero([locate and not all(b.difficult for b in own) for own in split.boxes])
+    if not names_patches(model):
+        boxed = np.sort(np.random.default_rng(0).permutation(boxed)[:_MOST_SLOW_MAPS])
+    classes, scores, hits = class_names(model), [], []
+
+    def judged(pair: tuple[int, Any]) -> list[Floats]:
+        row, vector = pair
+        tiles, size = evidence_tiles(model, split.paths[row], vector), image_size(split.paths[row])
+        return [judge(maps, split.boxes[row], classes, size) for maps in (tiles, None)]
+
+    for batch in chunks(len(split), 512):
+        vectors = model[0].transform(split.paths[batch])
+        scores.append(model[1:].predict_proba(vectors))
+        pairs = [pair for pair in enumerate(vectors, batch.start) if pair[0] in boxed]
+        hits += parallel_map(judged, pairs, model[0].n_jobs, progress="Locating")
+    return np.vstack(scores), Places(boxed, *np.swapaxes(hits, 0, 1)) if hits else None
 
 
 def _trained_on(model: Any, split: Split, data: Dataset) -> NDArray[np.bool_]:

@@ -12,8 +12,10 @@ from vocat.data.images import image_size
 from vocat.data.writing import csv_text
 from vocat.evaluation.curves import defined_mean
 from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
+from vocat.evaluation.places import MEASURES, hit_rates
 from vocat.evaluation.thresholds import label_confusions
-from vocat.recipes.training import Trial, chosen_labels
+from vocat.features.learned import LearnedFeatures
+from vocat.recipes.training import Places, Trial, chosen_labels
 from vocat.reports.pages import page
 from vocat.runtime.files import OwnFiles
 from vocat.study import tables
@@ -22,6 +24,10 @@ from vocat.views.theme import PAGE, panels
 from vocat.views.widget import address, captioned, rendered, stamped, thumbnail
 
 _MOST_CURVES, _MOST_MISTAKES = 24, 24
+_MEANINGS = (
+    "Pointing (% of strongest points on the object)",
+    "CorLoc (% of boxes that overlap a true one by half)",
+)
 _FILES = (
     "classes.csv", "scores.csv", "confusion.csv", "mistakes.csv", "splits.csv", "summary.json",
     "index.html",
@@ -59,7 +65,12 @@ def write_trial(
             "Recognition rate (%): "
             f"{interval(bootstrap.recognition_rate(trial.scores), tables.UNIT)}."
         )
-    lines.append(_shrinkage(trial.photographs, model[0].max_side))
+    if trial.places:
+        numbers, sentences = _places(trial.places, split.groups)
+        summary |= numbers
+        lines += sentences
+        classes[list(MEASURES)] = defined_mean(trial.places.model.transpose(2, 1, 0))
+    lines.append(_shrinkage(trial.photographs, model[0]))
     confusions, mistakes = _confusions(trial, chosen), _mistakes(trial, chosen)
     files = {
         "classes.csv": tables.for_file(classes),
@@ -106,8 +117,27 @@ def write_trial(
     return summary, lines
 
 
-def _shrinkage(paths: list[Path], max_side: int | None) -> str:
-    sides = np.array([max(image_size(path)) for path in paths])
+def _places(places: Places, groups: Any) -> tuple[dict[str, Any], list[str]]:
+    """Pointing and CorLoc beside the centre guess's, as numbers and as sentences."""
+    ours, centre = (hit_rates(hits, groups[places.rows]) for hits in (places.model, places.centre))
+    numbers: dict[str, Any] = {"n_located": len(places.rows)}
+    lines = [f"Places were checked on {len(places.rows):,} of the images that have boxes."]
+    for name, meaning in zip(MEASURES, _MEANINGS):
+        rate, guess = interval(ours[name], tables.UNIT), interval(centre[name], tables.UNIT)
+        numbers |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
+        numbers[f"{name}_centre"] = guess.value
+        lines.append(f"{meaning}: {rate}; the centre of the picture gets {guess}.")
+    return numbers, lines
+
+
+def _shrinkage(paths: list[Path], encoder: Any) -> str:
+    sides, max_side = np.array([max(image_size(path)) for path in paths]), encoder.max_side
+    if isinstance(encoder, LearnedFeatures):
+        count = f"about {encoder.patches}" if encoder.patches else "up to about 512"
+        return (
+            f"Each photograph was cut into {count} patches of 14 by 14 pixels; the largest had "
+            f"{sides.max():,} pixels a side. Train with -p patches N for more detail or speed."
+        )
     if max_side is None or sides.max() <= max_side:
         return f"No photograph was shrunk: the largest has {sides.max():,} pixels a side."
     factors = sides[sides > max_side] / max_side

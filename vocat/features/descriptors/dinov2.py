@@ -33,8 +33,10 @@ HOW_TO_INSTALL = (
     "network, or set VOCAT_DINOV2 to a folder that holds that file. `--recipe fisher`, or "
     'vocat.recipe("fisher"), needs no download, but is less accurate.'
 )
-# Pixels of the photograph for each patch, and the fewest and most patches. Time grows with them.
-_PIXELS_EACH, _FEWEST, PATCHES = 19, 196, 512
+PATCH_LIMITS = 16, 1024
+# By default: pixels of the photograph for each patch, and the fewest and most patches.
+_PIXELS_EACH, _USUAL_PATCHES = 19, (196, 512)
+_LONGEST_SIDE = 64  # In patches.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _loading = threading.Lock()
 
@@ -58,23 +60,34 @@ def network() -> Transformer:
         return _network(source())
 
 
-def tokens(image: Pixels, patches: int = PATCHES) -> tuple[Points, Descriptors, Descriptors]:
+def tokens(image: Pixels, patches: int | None = None) -> tuple[Points, Descriptors, Descriptors]:
     """Each patch's place and token, and the token for the whole image, all of unit length."""
-    transformer = network()
-    height, width = image.shape[:2]
-    side = math.sqrt(height * width / min(max(height * width / _PIXELS_EACH**2, _FEWEST), patches))
-    rows, columns = (min(max(round(length / side), 1), 64) for length in (height, width))
-    method = cv2.INTER_AREA if side > PATCH else cv2.INTER_CUBIC
-    resized = cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=method)
+    transformer, pixels = network(), network_input(image, patches)
     with serial_libraries():
-        states = transformer.embed((resized - _MEAN) / _DEVIATION)
+        states = transformer.embed(pixels)
     for layer in transformer.layers:
         states = layer(states)
     states = transformer.finish(states)
     states /= np.linalg.norm(states, axis=1, keepdims=True)
+    (height, width), (rows, columns) = image.shape[:2], np.array(pixels.shape[:2]) // PATCH
     ys, xs = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
-    points = np.c_[xs * width / columns, ys * height / rows, np.full(len(xs), side / 2)]
+    cells = np.full(len(xs), _patch_side(image, patches) / 2)
+    points = np.c_[xs * width / columns, ys * height / rows, cells]
     return points.astype(np.float32), states[1:], states[:1]
+
+
+def network_input(image: Pixels, patches: int | None = None) -> Pixels:
+    """The image in whole patches, with its shape kept and its colours standardised."""
+    side = _patch_side(image, patches)
+    rows, columns = (min(max(round(length / side), 1), _LONGEST_SIDE) for length in image.shape[:2])
+    method = cv2.INTER_AREA if side > PATCH else cv2.INTER_CUBIC
+    resized = cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=method)
+    return (resized - _MEAN) / _DEVIATION
+
+
+def most_patches(patches: int | None) -> int:
+    """Rounding both sides up adds at most half a row and half a column."""
+    return (patches or _USUAL_PATCHES[1]) + _LONGEST_SIDE
 
 
 def weights_folder() -> Path:
@@ -86,6 +99,11 @@ def weights_folder() -> Path:
         fetch(MODEL, URL, f"sha256:{SHA256}", folder, HOW_TO_INSTALL)
 
     return stored_folder(f"dinov2-small-{REVISION[:8]}", download)
+
+
+def _patch_side(image: Pixels, patches: int | None) -> float:
+    area = image.shape[0] * image.shape[1]
+    return math.sqrt(area / (patches or np.clip(area / _PIXELS_EACH**2, *_USUAL_PATCHES)))
 
 
 @lru_cache(1)
