@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import html
 import io
 import json
 import os
@@ -31,7 +32,8 @@ def trained(class_folders, tmp_path_factory, command):
 def test_training_reports_what_evaluating_finds(trained, class_folders, command):
     model, done = trained
     assert "48 of 48 photographs were shrunk to 200" in done.stdout
-    report = model.with_name("model-report")
+    report, account = model.with_name("model-report"), vocat.load_dataset(class_folders).account()
+    assert account in html.unescape((report / "index.html").read_text(encoding="utf-8"))
     scores = json.loads(command("evaluate", model, class_folders, "--json").stdout)
     assert scores == json.loads((report / "summary.json").read_text(encoding="utf-8"))
     assert scores["mean_ap"] > 0.9 and scores["recognition_rate"] > 0.8 and scores["n_images"] == 12
@@ -49,7 +51,7 @@ def test_a_new_process_predicts_the_same_and_explains(trained, class_folders, co
     )
     assert (table.labels == table.iloc[:, 2:].idxmax(axis=1)).all()
     command("predict", trained[0], table.path[0], table.path[0], "--explain", tmp_path)
-    assert [Image.open(path).size for path in tmp_path.glob("*.jpg")] == [(400, 150)] * 2
+    assert [Image.open(path).width for path in tmp_path.glob("*.jpg")] == [1050] * 2
 
 
 def test_bad_files_are_all_named_and_cost_no_other_row(trained, class_folders, command, tmp_path):
@@ -101,7 +103,7 @@ def test_users_text_stays_text(class_folders, command, tmp_path):
     [
         (["-p", "max_sied", "9"], "Did you mean 'max_side'"),
         (["--recipe", "fisherr"], "Did you mean 'fisher'"),
-        (["-p", "step", "big"], "whole number"),
+        (["-p", "patches", "many"], "whole number"),
     ],
 )
 def test_mistakes_get_a_clear_error(class_folders, command, tmp_path, arguments, message):
@@ -187,7 +189,7 @@ def test_each_recipe_learns_and_survives_saving(class_folders, tmp_path, name, c
     assert vocat.explain(model, data.test.paths[0], "Forest").shape == (240, 320)
 
 
-def test_the_default_recipe_can_tell_left_from_right(rng):
+def test_the_fisher_recipe_can_tell_left_from_right(rng):
     ys, xs = np.mgrid[:60, :60]
     slants = np.arange(40) % 2
     images = [
@@ -196,7 +198,8 @@ def test_the_default_recipe_can_tell_left_from_right(rng):
         + rng.uniform(-0.1, 0.1, xs.shape)
         for s in slants
     ]
-    model = vocat.recipe(n_gaussians=8, n_samples=5000, min_side=None).fit(images[:20], slants[:20])
+    model = vocat.recipe("fisher", n_gaussians=8, n_samples=5000, min_side=None)
+    model.fit(images[:20], slants[:20])
     assert model.score(images[20:], slants[20:]) == 1
 
 

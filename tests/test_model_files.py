@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import vocat
+from vocat.features.descriptors import dinov2
 
 DATA = Path(__file__).with_name("data")
 RELEASED = sorted(DATA.glob("*.vocat"))
@@ -33,7 +34,8 @@ def rewritten(source, target, change):
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
-def test_models_saved_by_a_release_still_predict_the_same(path):
+def test_models_saved_by_a_release_still_predict_the_same(path, require):
+    require("learned" not in path.name or dinov2.available(), "DINOv2's weights")
     expected = json.loads((DATA / "predictions.json").read_text(encoding="utf-8"))[path.name]
     np.testing.assert_allclose(
         vocat.load_model(path).predict_proba(textures()), expected, atol=0.02
@@ -41,7 +43,8 @@ def test_models_saved_by_a_release_still_predict_the_same(path):
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
-def test_no_array_of_the_wrong_shape_or_range_reaches_a_kernel(path, tmp_path):
+def test_no_array_of_the_wrong_shape_or_range_reaches_a_kernel(path, tmp_path, require):
+    require("learned" not in path.name or dinov2.available(), "DINOv2's weights")
     changes = [
         lambda a: a[:-1],
         lambda a: a[..., :-1],

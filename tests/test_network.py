@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+from scipy.special import softmax
 
 import vocat
 from vocat.features.descriptors import dinov2
@@ -32,6 +33,17 @@ def waves(height, width):
 def test_the_tokens_are_pytorchs(network, size):
     _, patches, whole = dinov2.tokens(waves(*map(int, size.split("x"))))
     np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=3e-4)
+
+
+def test_the_attention_is_a_softmax_of_queries_against_keys(network):
+    tokens, layer = network.embed(dinov2.network_input(waves(40, 60), 24)), network.layers[0]
+    normal, weights = network.normalise(tokens, "encoder.layer.0.norm1"), layer.weights
+    queries, keys = (
+        (normal @ weights[f"{name}_weight"].T + weights[f"{name}_bias"]).reshape(-1, 6, 64)
+        for name in ("query", "key")
+    )
+    expected = softmax(np.einsum("qhd,khd->hqk", queries, keys) / 8, axis=2)
+    np.testing.assert_allclose(layer.attention(tokens), expected, atol=1e-4)
 
 
 def test_a_pictures_vector_depends_on_neither_its_batch_nor_the_threads(network):

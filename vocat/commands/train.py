@@ -1,16 +1,15 @@
 import sys
 import tempfile
-import warnings
 import zipfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from vocat.data.loading import read_dataset
+from vocat.commands import reading
 from vocat.lessons.parameters import parse_value
 from vocat.recipes.files import save_model
 from vocat.recipes.named import recipe
-from vocat.recipes.training import readable_only, train
+from vocat.recipes.training import readable_only, train, warnings_as_notes
 from vocat.reports.trial_report import trial_folder, write_trial
 from vocat.runtime.errors import InputError
 
@@ -29,11 +28,11 @@ def main(options: Namespace) -> int:
     except OSError as error:
         raise InputError(f"{out} cannot be written ({error.strerror}).") from None
     report = trial_folder(options.report, out, "report")
-    data = readable_only(read_dataset(options.dataset, options.seed), skip=options.skip_unreadable)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    data = reading.read(options.dataset, options, options.seed)
+    with warnings_as_notes() as notes:
+        data = readable_only(data, skip=options.skip_unreadable)
         trial = train(model, data, use_all=options.all, on_fitted=lambda: _save(model, out))
-    trial.notes.extend(dict.fromkeys(str(warning.message) for warning in caught))
+    trial.notes.extend(notes)
     try:
         _, lines = write_trial(trial, data, model, report)
     except (InputError, OSError) as error:

@@ -1,6 +1,8 @@
 """Training a recipe on a data set, and scoring it on photographs that it has not seen."""
 
-from collections.abc import Callable, Collection
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,7 +73,19 @@ def readable_only(data: Dataset, *, skip: bool, splits: Collection[str] = SPLITS
     kept: dict[str, Any] = {
         name: data.splits[name].take([not text for text in texts]) for name, texts in found.items()
     }
-    return replace(data, **kept, notes=(*data.notes, *(f"Skipped {text}" for text in problems)))
+    for text in problems:
+        warnings.warn(f"Skipped {text}", stacklevel=2)
+    return replace(data, **kept)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Yields a list that holds the block's warnings, once each, when it ends."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield notes
+    notes += dict.fromkeys(str(warning.message) for warning in caught)
 
 
 def train(
@@ -106,7 +120,6 @@ def train(
     ]
     if use_all or not data.test.labels.any():
         source = "training images, each scored by a classifier that was fitted without it"
-        notes = [*data.notes, *notes]
         return Trial(source, data.classes, held, scores, thresholds_of(model), notes, fitted.paths)
     trial = evaluate(model, data, locate=names_patches(model))
     return replace(trial, notes=trial.notes + notes, photographs=data.everything.paths)
@@ -128,7 +141,7 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False, locate: bool =
     places = [columns[folded(name)] for name in data.classes]
     labels[:, places], ignore[:, places] = split.labels, split.ignore
     seen = _trained_on(model, split, data)
-    notes = list(data.notes)
+    notes = []
     if seen.any():
         names = ", ".join(split.take(seen).ids[:20]) + ", ..." * int(seen.sum() > 20)
         notes.append(

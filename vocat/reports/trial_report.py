@@ -99,6 +99,7 @@ def write_trial(
     html = page(
         "trial.html",
         title=f"vocat on {data.title}",
+        account=data.account(),
         lines=lines,
         notes=trial.notes,
         mistakes=cards,

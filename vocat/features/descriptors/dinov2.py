@@ -110,7 +110,10 @@ def _patch_side(image: Pixels, patches: int | None) -> float:
 def _network(source: str) -> Transformer:
     path = weights_folder() / FILE
     if not path.is_file():
-        raise InputError(f"VOCAT_DINOV2 names {source}, which is not a folder with {FILE} in it.")
+        raise InputError(
+            f"VOCAT_DINOV2 names {source}, which is not a folder with {FILE} in it.\n"
+            f"{HOW_TO_INSTALL}"
+        )
     try:
         weights = load_file(path)
     except (SafetensorError, OSError, TypeError) as error:

@@ -105,7 +105,13 @@ class Layer:
             engine.setInput(tokens[None])
             return np.array(engine.forward()[0])
 
-    def graph(self) -> bytes:
+    def attention(self, tokens: Tokens) -> Tokens:
+        """(heads, tokens, tokens): the share of its attention that each token gives each other."""
+        engine = _engine_for(self.graph("attention"))
+        engine.setInput(tokens[None])
+        return np.array(engine.forward()[0])
+
+    def graph(self, output: str = "result") -> bytes:
         """The layer as an ONNX model. Constant factors are folded into the weights."""
         arrays: dict[str, NDArray[Any]] = dict(self.weights)
         factors = {
@@ -120,6 +126,11 @@ class Layer:
         arrays["join"] = np.array([1, -1, WIDTH], np.int64)
         model = parser.parse_model(_LAYER)
         model.graph.initializer.extend(map(numpy_helper.from_array, arrays.values(), arrays))
+        if output != "result":
+            last = [node.output[0] for node in model.graph.node].index(output)
+            del model.graph.node[last + 1 :]
+            model.graph.output[0].name = output
+            model.graph.output[0].type.tensor_type.ClearField("shape")
         return bytes(model.SerializeToString())
 
     @contextmanager
@@ -129,9 +140,13 @@ class Layer:
             try:
                 engine = self._idle.pop()
             except IndexError:
-                engine = cv2.dnn.readNetFromONNX(np.frombuffer(self.graph(), np.uint8))
+                engine = _engine_for(self.graph())
             yield engine
             self._idle.append(engine)
+
+
+def _engine_for(graph: bytes) -> Any:
+    return cv2.dnn.readNetFromONNX(np.frombuffer(graph, np.uint8))
 
 
 def _bicubic(length: int, new_length: int) -> NDArray[np.float32]:
