@@ -79,7 +79,7 @@ def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
     left, tile, first, products = values
     shape = context.make_array(_MATRIX)(context, builder, left).shape
     # As many rows at once as leave all their sums in registers.
-    at_once = TILE_ROWS if _has_wide_registers() else 2
+    at_once = TILE_ROWS if has_feature("avx512bw") else 2
     for group in range(0, TILE_ROWS, at_once):
         rows = [builder.add(first, first.type(group + row)) for row in range(at_once)]
         places = list(product(rows, map(first.type, range(0, TILE_COLUMNS, WIDTH))))
@@ -95,12 +95,12 @@ def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
             builder.store(floats, address(products, _FLOATS, row, start), align=4)
 
 
-def _has_wide_registers() -> bool:
-    """Whether numba compiles for AVX-512. A wrong guess costs time, and changes no result."""
+def has_feature(name: str) -> bool:
+    """Whether numba compiles for a processor with this feature. A wrong guess only costs time."""
     features = config.CPU_FEATURES
     if features is None:
         features = binding.get_host_cpu_features().flatten()
-    return "+avx512bw" in features
+    return f"+{name}" in features.split(",")
 
 
 def _pair_dots(builder: Any, first: Any, second: Any) -> Any:

@@ -18,7 +18,6 @@ from vocat.data.store import stored_folder
 from vocat.features.descriptors.sift import Descriptors, Points
 from vocat.features.descriptors.transformer import PATCH, WIDTH, Transformer, Weights
 from vocat.runtime.errors import InputError
-from vocat.runtime.parallel import serial_libraries
 
 MODEL = "facebook/dinov2-small"
 TOKEN_LENGTH: int = WIDTH
@@ -62,12 +61,8 @@ def network() -> Transformer:
 
 def tokens(image: Pixels, patches: int | None = None) -> tuple[Points, Descriptors, Descriptors]:
     """Each patch's place and token, and the token for the whole image, all of unit length."""
-    transformer, pixels = network(), network_input(image, patches)
-    with serial_libraries():
-        states = transformer.embed(pixels)
-    for layer in transformer.layers:
-        states = layer(states)
-    states = transformer.finish(states)
+    pixels = network_input(image, patches)
+    states = network()(pixels)
     states /= np.linalg.norm(states, axis=1, keepdims=True)
     (height, width), (rows, columns) = image.shape[:2], np.array(pixels.shape[:2]) // PATCH
     ys, xs = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5

@@ -2,11 +2,11 @@
 
 The weights have the names that Hugging Face gives DINOv2's. Each layer is a graph of its own that
 takes any number of tokens. Threads pass through the layers one behind another, so they share a few
-copies of each.
+copies of each. Where the processor suits it, ``IntegerLayer`` does a layer's work instead.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 lazy from onnx import numpy_helper, parser
+
+from vocat.features.descriptors.integer_layer import IntegerLayer
+from vocat.runtime.parallel import serial_libraries
+from vocat.runtime.simd_int16 import has_feature
 
 Tokens = NDArray[np.float32]
 Weights = dict[str, NDArray[np.float32]]
@@ -62,6 +66,17 @@ class Transformer:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self.layers = [Layer(weights, number) for number in range(LAYERS)]
+        self._quickest: list[Callable[[Tokens], Tokens]] = [
+            IntegerLayer(layer.folded(), HEADS, _EPSILON) if has_feature("avx512vnni") else layer
+            for layer in self.layers
+        ]
+
+    def __call__(self, pixels: NDArray[np.float32]) -> Tokens:
+        with serial_libraries():
+            tokens = self.embed(pixels)
+            for layer in self._quickest:
+                tokens = layer(tokens)
+        return self.finish(tokens)
 
     def embed(self, pixels: NDArray[np.float32]) -> Tokens:
         """A token for each patch, row by row. The sides are whole numbers of patches."""
@@ -111,9 +126,9 @@ class Layer:
         engine.setInput(tokens[None])
         return np.array(engine.forward()[0])
 
-    def graph(self, output: str = "result") -> bytes:
-        """The layer as an ONNX model. Constant factors are folded into the weights."""
-        arrays: dict[str, NDArray[Any]] = dict(self.weights)
+    def folded(self) -> Weights:
+        """The weights as factors on the right, with the layer's constant scales folded in."""
+        arrays = dict(self.weights)
         factors = {
             "query": np.float32((WIDTH // HEADS) ** -0.5),
             "dense": arrays.pop("layer_scale1_lambda1"),
@@ -122,6 +137,11 @@ class Layer:
         for name in ("query", "key", "value", "dense", "fc1", "fc2"):
             arrays[f"{name}_weight"] = arrays[f"{name}_weight"].T * factors.get(name, 1)
             arrays[f"{name}_bias"] = arrays[f"{name}_bias"] * factors.get(name, 1)
+        return arrays
+
+    def graph(self, output: str = "result") -> bytes:
+        """The layer as an ONNX model, as far as the value with this name."""
+        arrays: dict[str, NDArray[Any]] = self.folded()
         arrays["split"] = np.array([1, -1, HEADS, WIDTH // HEADS], np.int64)
         arrays["join"] = np.array([1, -1, WIDTH], np.int64)
         model = parser.parse_model(_LAYER)
