@@ -34,6 +34,7 @@ lazy from vocat.views.browser import DatasetBrowser
 lazy from vocat.views.feature_explorer import FeatureExplorer
 lazy from vocat.views.gibbs_player import GibbsPlayer
 lazy from vocat.views.inspector import ThresholdInspector
+lazy from vocat.views.place_explorer import PlaceExplorer
 lazy from vocat.views.topic_explorer import TopicExplorer
 
 __version__ = "0.1.0"
@@ -55,6 +56,7 @@ __all__ = [
     "PairwiseSVM",
     "PatchClassifier",
     "PatchTokens",
+    "PlaceExplorer",
     "PresenceClassifier",
     "RandomizedPLSA",
     "Split",
