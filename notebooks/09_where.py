@@ -195,7 +195,7 @@ by_patch = {
 # function of a mean is the mean of that function, so the picture's score is just the average of a
 # score for each patch:
 #
-# $$w \cdot \Big(\frac{1}{n} \sum_i x_i\Big) = \frac{1}{n} \sum_i w \cdot x_i$$
+# $$w \cdot \left(\frac{1}{n} \sum_i x_i\right) = \frac{1}{n} \sum_i w \cdot x_i$$
 #
 # We have been fitting a model of patches all along, and need only apply it to them.
 
