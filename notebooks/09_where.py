@@ -261,7 +261,7 @@ sizes = [image_size(path) for path in test.paths]
 has_boxes = any(not box.difficult for boxes in test.boxes for box in boxes)
 rates = {}
 if has_boxes:
-    for name in sorted(maps, key=str.lower):
+    for name in maps:
         hits = [
             judge(own, boxes, data.classes, size)
             for own, boxes, size in zip(maps[name], test.boxes, sizes)
@@ -274,16 +274,16 @@ else:
 measures = {"pointing": "pointing", "corloc": "CorLoc"}
 scores = {
     name: {measures[key]: interval(draws, UNIT) for key, draws in own.items()}
-    for name, own in rates.items()
+    for name, own in sorted(rates.items(), key=lambda item: -item[1]["corloc"][0])
 }
 if has_boxes:
     title = f"Pointing and CorLoc (%) on {len(test):,} pictures"
     chapter.table(from_rows(scores, "map"), title, "places", headline=True)
     corloc = {name: own["CorLoc"] for name, own in scores.items() if name != "the centre"}
-    figure = plots.intervals(corloc, xlabel="CorLoc (%)")
-    figure.axvline(100 * scores["the centre"]["CorLoc"].value, color="grey", ls="--", lw=1)
-    figure.set_title("The dashed line is the centre of the picture")
-    chapter.show(figure, "corloc", "Boxes that overlap a true one by half")
+    ax = plots.intervals(corloc, xlabel="CorLoc (%)")
+    ax.axvline(100 * scores["the centre"]["CorLoc"].value, color="grey", ls="--", lw=1)
+    ax.set_title("The dashed line is the centre of the picture")
+    chapter.show(ax, "corloc", "Boxes that overlap a true one by half")
 
 # %% [markdown]
 # Every map met the same resampled pictures, so we can take paired differences. A model wins only if
@@ -301,6 +301,7 @@ def lead_in_words(first, second):
 
 
 if has_boxes:
+    chapter.say(f"The best boxes come from: {next(iter(scores))}.", finding=True)
     for rival in ("the centre", "GM-LDA", "SupervisedLDA", "linear model, smoothed"):
         chapter.say(lead_in_words("patch model", rival), finding=True)
     chapter.say(lead_in_words("SupervisedLDA, smoothed", "SupervisedLDA"), finding=True)

@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -257,3 +258,25 @@ def test_output_among_the_photographs_is_never_read_as_data(
     command("evaluate", trained[0], photos, "--report", photos)
     data = vocat.load_dataset(photos)
     assert data.classes == ["city", "coast", "forest"] and len(data.everything) == 48
+
+
+def test_evaluating_knows_training_photographs_that_have_been_tagged(
+    trained, class_folders, command, tmp_path
+):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    for path in photos.glob("*/*.jpg"):
+        content = path.read_bytes()
+        path.write_bytes(content[:2] + b"\xff\xfe\x00\x09holiday" + content[2:])
+    done = command("evaluate", trained[0], photos, "--all", "--json", "--report", tmp_path / "r")
+    assert json.loads(done.stdout)["n_images"] == 12 and "36 images were left out" in done.stderr
+
+
+def test_a_picture_that_gets_no_label_gets_no_evidence_and_no_box(command, demo, tmp_path):
+    model = vocat.load_model(Path(__file__).with_name("data") / "v1-fisher.vocat")
+    model[-1].threshold_ = np.ones_like(model[-1].threshold_)
+    vocat.save_model(model, tmp_path / "m")
+    outputs = "--explain", tmp_path / "why", "--boxes", tmp_path / "boxes.json"
+    done = command("predict", tmp_path / "m", demo.test.paths[0], *outputs)
+    assert pd.read_csv(io.StringIO(done.stdout)).labels.isna().all()
+    coco = json.loads((tmp_path / "boxes.json").read_text(encoding="utf-8"))
+    assert (len(coco["images"]), coco["annotations"]) == (1, []) and not (tmp_path / "why").exists()

@@ -10,7 +10,8 @@ from safetensors.numpy import save_file
 from scipy.special import softmax
 
 import vocat
-from vocat.features.descriptors import dinov2
+from vocat.features.descriptors import dinov2, transformer
+from vocat.features.descriptors.integer_layer import IntegerLayer
 
 REFERENCE = np.load(Path(__file__).with_name("data") / "v1-tokens.npz")
 
@@ -29,10 +30,28 @@ def waves(height, width):
     return (0.5 + 0.5 * np.dstack(planes)).astype(np.float32)
 
 
+@pytest.fixture(scope="module", params=["OpenCV", "integers"])
+def engine(network, request):
+    """Each way of doing the layers' work, whichever this processor would get."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transformer, "has_feature", lambda _: request.param == "integers")
+        return transformer.Transformer(network.weights)
+
+
 @pytest.mark.parametrize("size", REFERENCE.files)
-def test_the_tokens_are_pytorchs(network, size):
+def test_the_tokens_are_pytorchs(engine, size, monkeypatch):
+    monkeypatch.setattr(dinov2, "network", lambda: engine)
     _, patches, whole = dinov2.tokens(waves(*map(int, size.split("x"))))
-    np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=3e-4)
+    np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=1e-3)
+
+
+@pytest.mark.parametrize("n_tokens", [1, 31, 64, 97, 1089])
+def test_an_integer_layer_is_opencvs_at_any_number_of_tokens(network, n_tokens, rng):
+    layer, tokens = network.layers[5], rng.normal(size=(n_tokens, 384)).astype(np.float32)
+    tokens[0] = 7  # Normalised, it has no length of its own.
+    change = layer(tokens) - tokens
+    ours = IntegerLayer(layer.folded(), 6, 1e-6)(tokens) - tokens
+    np.testing.assert_allclose(ours, change, atol=0.005 * abs(change).max())
 
 
 def test_the_attention_is_a_softmax_of_queries_against_keys(network):

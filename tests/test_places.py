@@ -136,3 +136,17 @@ def test_without_weights_training_stops_and_names_the_other_recipe(
     monkeypatch.setenv("VOCAT_DINOV2", str(tmp_path))
     done = command("train", class_folders, "--out", tmp_path / "m", succeeds=False)
     assert "--recipe fisher" in done.stderr and not (tmp_path / "m").exists()
+
+
+def test_the_chapter_finds_objects_better_than_the_centre_does(command, require, tmp_path):
+    require(dinov2.available(), "DINOv2's weights")
+    small = "-p", "patches", "80", "-p", "max_images", "100", "-p", "n_words", "200"
+    command("run", "--chapter", "09", *small, "--out", tmp_path)
+    pointing = pd.read_csv(tmp_path / "tables/where_places.csv").set_index("map").pointing
+    assert (pointing[["SupervisedLDA", "patch model"]] > pointing["the centre"] + 0.2).all()
+
+
+def test_without_weights_the_chapter_says_how_to_get_them(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOCAT_DINOV2", str(tmp_path))
+    done = command("run", "--chapter", "09", "--out", tmp_path / "out", succeeds=False)
+    assert "set VOCAT_DINOV2 to a folder" in done.stderr

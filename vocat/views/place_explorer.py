@@ -38,9 +38,10 @@ class PlaceExplorer(Explorer):
         self.labels = np.flatnonzero(split.labels.any(axis=0)).tolist()
         if not self.labels:
             raise InputError("There are no labelled photographs to explore.")
+        self.commonest = int(split.labels.sum(axis=0).argmax())
 
     def figure(self) -> Any:
-        return self.picture(self.labels[0])
+        return self.picture(self.commonest)
 
     def picture(self, label: int, photo: int = 0, cut: float = BOX_CUT) -> Any:
         """``photo`` counts among the photographs that hold the label."""
@@ -84,7 +85,7 @@ class PlaceExplorer(Explorer):
             widgets,
             self._show,
             label=widgets.Dropdown(
-                options=[(self.classes[label], label) for label in self.labels], description="label"
+                options=[(self.classes[label], label) for label in self.labels], value=self.commonest, description="label"
             ),
             photo=widgets.IntSlider(0, description="picture", continuous_update=False),
             cut=widgets.FloatSlider(
