@@ -37,8 +37,9 @@ def rewritten(source, target, change):
 def test_models_saved_by_a_release_still_predict_the_same(path, require):
     require("learned" not in path.name or dinov2.available(), "DINOv2's weights")
     expected = json.loads((DATA / "predictions.json").read_text(encoding="utf-8"))[path.name]
+    tolerance = 0.003 if "learned" in path.name else 0.02
     np.testing.assert_allclose(
-        vocat.load_model(path).predict_proba(textures()), expected, atol=0.02
+        vocat.load_model(path).predict_proba(textures()), expected, atol=tolerance
     )
 
 

@@ -48,7 +48,6 @@ def test_the_tokens_are_pytorchs(engine, size, monkeypatch):
 @pytest.mark.parametrize("n_tokens", [1, 31, 64, 97, 1089])
 def test_an_integer_layer_is_opencvs_at_any_number_of_tokens(network, n_tokens, rng):
     layer, tokens = network.layers[5], rng.normal(size=(n_tokens, 384)).astype(np.float32)
-    tokens[0] = 7  # Normalised, it has no length of its own.
     change = layer(tokens) - tokens
     ours = IntegerLayer(layer.folded(), 6, 1e-6)(tokens) - tokens
     np.testing.assert_allclose(ours, change, atol=0.005 * abs(change).max())

@@ -18,7 +18,7 @@ from vocat.recipes.evidence import class_names, evidence_tiles, names_patches
 from vocat.recipes.files import load_model
 from vocat.recipes.training import chosen_labels, thresholds_of
 from vocat.runtime.errors import InputError, listing
-from vocat.runtime.files import OwnFiles, file_name, write_file
+from vocat.runtime.files import OwnFiles, file_name
 from vocat.runtime.parallel import chunks, thread_count
 lazy from vocat.views.evidence import evidence_figure
 lazy from vocat.views.widget import rendered
@@ -51,7 +51,7 @@ def main(options: Namespace) -> int:
                 _locate(model, answer, row, boxes, options.explain)
         sys.stdout.flush()
     if boxes_path:
-        write_file(boxes_path, boxes.text())
+        OwnFiles(boxes_path.parent).write(boxes_path.name, boxes.text())
     if problems and not options.skip_unreadable:
         raise InputError(listing("These files could not be read, and have no row:", problems))
     for problem in problems:

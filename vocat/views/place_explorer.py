@@ -85,7 +85,9 @@ class PlaceExplorer(Explorer):
             widgets,
             self._show,
             label=widgets.Dropdown(
-                options=[(self.classes[label], label) for label in self.labels], value=self.commonest, description="label"
+                options=[(self.classes[label], label) for label in self.labels],
+                value=self.commonest,
+                description="label",
             ),
             photo=widgets.IntSlider(0, description="picture", continuous_update=False),
             cut=widgets.FloatSlider(
