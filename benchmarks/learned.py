@@ -36,7 +36,7 @@ from vocat.study.tables import UNIT, as_markdown
 
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
-PATCHES = {"default": None, "256": 256, "192": 192, "128": 128}
+PATCHES = {"default": None, "192": 192, "128": 128}
 TIMED_PHOTOGRAPHS, DRAWS = 20, 5
 
 
