@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+from scipy.special import softmax
 
 import vocat
-from vocat.features.descriptors import dinov2
+from vocat.features.descriptors import dinov2, transformer
+from vocat.features.descriptors.integer_layer import IntegerLayer
 
 REFERENCE = np.load(Path(__file__).with_name("data") / "v1-tokens.npz")
 
@@ -28,10 +30,38 @@ def waves(height, width):
     return (0.5 + 0.5 * np.dstack(planes)).astype(np.float32)
 
 
+@pytest.fixture(scope="module", params=["OpenCV", "integers"])
+def engine(network, request):
+    """Each way of doing the layers' work, whichever this processor would get."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transformer, "has_feature", lambda _: request.param == "integers")
+        return transformer.Transformer(network.weights)
+
+
 @pytest.mark.parametrize("size", REFERENCE.files)
-def test_the_tokens_are_pytorchs(network, size):
+def test_the_tokens_are_pytorchs(engine, size, monkeypatch):
+    monkeypatch.setattr(dinov2, "network", lambda: engine)
     _, patches, whole = dinov2.tokens(waves(*map(int, size.split("x"))))
-    np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=3e-4)
+    np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=1e-3)
+
+
+@pytest.mark.parametrize("n_tokens", [1, 31, 64, 97, 1089])
+def test_an_integer_layer_is_opencvs_at_any_number_of_tokens(network, n_tokens, rng):
+    layer, tokens = network.layers[5], rng.normal(size=(n_tokens, 384)).astype(np.float32)
+    change = layer(tokens) - tokens
+    ours = IntegerLayer(layer.folded(), 6, 1e-6)(tokens) - tokens
+    np.testing.assert_allclose(ours, change, atol=0.005 * abs(change).max())
+
+
+def test_the_attention_is_a_softmax_of_queries_against_keys(network):
+    tokens, layer = network.embed(dinov2.network_input(waves(40, 60), 24)), network.layers[0]
+    normal, weights = network.normalise(tokens, "encoder.layer.0.norm1"), layer.weights
+    queries, keys = (
+        (normal @ weights[f"{name}_weight"].T + weights[f"{name}_bias"]).reshape(-1, 6, 64)
+        for name in ("query", "key")
+    )
+    expected = softmax(np.einsum("qhd,khd->hqk", queries, keys) / 8, axis=2)
+    np.testing.assert_allclose(layer.attention(tokens), expected, atol=1e-4)
 
 
 def test_a_pictures_vector_depends_on_neither_its_batch_nor_the_threads(network):
