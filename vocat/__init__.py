@@ -33,6 +33,7 @@ lazy from vocat.views.browser import DatasetBrowser
 lazy from vocat.views.feature_explorer import FeatureExplorer
 lazy from vocat.views.gibbs_player import GibbsPlayer
 lazy from vocat.views.inspector import ThresholdInspector
+lazy from vocat.views.svm_playground import SVMPlayground
 lazy from vocat.views.topic_explorer import TopicExplorer
 
 __version__ = "0.1.0"
@@ -54,6 +55,7 @@ __all__ = [
     "PairwiseSVM",
     "PresenceClassifier",
     "RandomizedPLSA",
+    "SVMPlayground",
     "Split",
     "SupervisedLDA",
     "ThresholdInspector",

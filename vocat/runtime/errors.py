@@ -9,6 +9,10 @@ from typing import Any
 class InputError(ValueError):
     """A file, option or array is wrong; the message says which, and what to do."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback, which would only bury the message."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 def check_choice(what: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a value outside ``choices``, suggesting the nearest one."""

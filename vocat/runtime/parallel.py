@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TextIO
 
 import cv2
 import joblib
@@ -22,6 +22,7 @@ lazy from distributed import Client
 
 from vocat.runtime.errors import InputError
 
+HEADLESS = "VOCAT_HEADLESS"  # This variable is set in a kernel that nobody is watching.
 _thread = threading.local()
 _limits_lock = threading.Lock()
 _earlier_limits: list[Any] = []
@@ -117,7 +118,14 @@ def with_progress[Item](
     if not watched or getattr(_thread, "working", False):
         return items
     line = "{desc}: {percentage:.0f}%, {remaining} left"
-    return tqdm(items, label, total, leave=False, delay=1, mininterval=0.5, bar_format=line)
+    timing = {"leave": False, "delay": 1, "mininterval": 0.5}
+    return tqdm(items, label, total, file=progress_stream(), bar_format=line, **timing)
+
+
+def progress_stream() -> TextIO:
+    """JupyterLab paints stderr as an error, but ``vocat run`` reads a kernel's progress there."""
+    in_notebook = "ipykernel" in sys.modules and not os.environ.get(HEADLESS)
+    return sys.stdout if in_notebook else sys.stderr
 
 
 def _work[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:

@@ -12,7 +12,8 @@ from vocat.models.base import normalised
 from vocat.models.topics.chain import Chain, log_evidence
 from vocat.views import diagrams, pictures
 from vocat.views.theme import PAGE, panels
-from vocat.views.widget import Explorer, address, captioned, jpeg
+from vocat.views.widget import Explorer, address
+lazy from vocat.views.scripted import Flipbook
 
 N_SWEEPS = 150
 
@@ -45,7 +46,8 @@ class GibbsPlayer(Explorer):
         frames, sweeps = self.run(), (0, 5, 20, N_SWEEPS)
         axes = panels(len(sweeps), size=(PAGE * 0.8, 3.4))
         for ax, sweep in zip(axes, sweeps):
-            pictures.photo(_sheet(frames[sweep][0]), _status(sweep, *frames[sweep]), ax=ax)
+            sheet = _sheet(frames[sweep][0]).repeat(12, axis=0).repeat(12, axis=1)
+            pictures.photo(sheet, _status(sweep, *frames[sweep]), ax=ax)
         return axes[0].figure
 
     def _build(self, widgets: Any) -> list[Any]:
@@ -60,40 +62,26 @@ class GibbsPlayer(Explorer):
             n_topics=widgets.IntSlider(10, min=2, max=20, description="K", continuous_update=False),
             alpha=prior("alpha", 0.3), beta=prior("beta", 0.1),
         )  # fmt: skip
-        sweep = self._row(
-            widgets,
-            self._show,
-            sweep=widgets.IntSlider(
-                0, max=N_SWEEPS, description="sweep", layout={"width": "480px"}
-            ),
-        )
-        play = widgets.Play(0, max=N_SWEEPS, interval=120)
-        self._link = widgets.jslink((play, "value"), (self.controls["sweep"], "value"))
-        self.view = widgets.HTML()
+        self.flipbook = Flipbook(unit="sweep")
         self._rerun()
-        return [settings, widgets.HBox([play, sweep]), self.view]
+        return [settings, self.flipbook]
 
     def _rerun(self) -> None:
-        self.frames = self.run(
-            *(self.controls[name].value for name in ("n_topics", "alpha", "beta"))
-        )
-        self._show()
-
-    def _show(self) -> None:
-        sweep = self.controls["sweep"].value
-        sheet = _sheet(self.frames[sweep][0])
-        self.view.value = captioned(
-            address(jpeg(sheet)), _status(sweep, *self.frames[sweep]), len(sheet)
-        )
+        """The browser gets every frame at once, so that playing never waits for the kernel."""
+        frames = self.run(**{name: control.value for name, control in self.controls.items()})
+        self.flipbook.frames = [
+            (_png(_sheet(phi)), _status(sweep, phi, likelihood))
+            for sweep, (phi, likelihood) in enumerate(frames)
+        ]
 
 
-def _sheet(phi: NDArray[Any]) -> NDArray[np.float32]:
-    coloured = colormaps["Blues"].with_extremes(bad="white")(
-        0.08 + 0.92 * diagrams.tiles(phi, SIDE)
-    )[..., :3]
-    return cv2.resize(
-        coloured.astype(np.float32), None, fx=12, fy=12, interpolation=cv2.INTER_NEAREST
-    )
+def _sheet(phi: NDArray[Any]) -> NDArray[np.uint8]:
+    """A pixel for each word of each topic. The gaps between topics are transparent."""
+    return colormaps["Blues"](0.08 + 0.92 * diagrams.tiles(phi, SIDE), bytes=True)
+
+
+def _png(sheet: NDArray[np.uint8]) -> str:
+    return address(bytes(cv2.imencode(".png", cv2.cvtColor(sheet, cv2.COLOR_RGBA2BGRA))[1]), "png")
 
 
 def _status(sweep: int, phi: NDArray[Any], likelihood: float) -> str:

@@ -1,4 +1,4 @@
-"""What the widgets share: a static stand-in for headless runs, and pictures inside HTML."""
+"""What the widgets share: a picture that stands in for each, and pictures inside HTML."""
 
 import base64
 import io
@@ -6,17 +6,22 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
+from pathlib import Path
+from string import Template
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 lazy import ipywidgets
+lazy from IPython.display import display
 
 from vocat.data.images import Photo, as_image
+from vocat.runtime.errors import InputError
+from vocat.runtime.parallel import HEADLESS
 from vocat.views.theme import figure_of, themed
 
-HEADLESS = "VOCAT_HEADLESS"  # If this variable is set, widgets show only their pictures.
+PAGE_TYPE = "application/vnd.vocat.page+json"  # The output that carries a ``fragment()``.
 
 
 class Explorer:
@@ -31,15 +36,19 @@ class Explorer:
         """A matplotlib figure that stands in for the widget."""
         raise NotImplementedError
 
+    def fragment(self) -> str | None:
+        """Markup and script that work in any page, if the widget can do without Python."""
+        return None
+
     @cached_property
     def widget(self) -> Any:
         """The ipywidgets box. ``controls`` then holds its inputs by name."""
         self.controls: dict[str, Any] = {}
-        parts = [
-            *self._build(ipywidgets),
-            ipywidgets.HTML(f"<small>{escape(self.caption)}</small>"),
-        ]
-        return ipywidgets.VBox(parts).add_class("vocat").add_class(type(self).__name__)
+        self._footer = ipywidgets.HTML(f"<small>{escape(self.caption)}</small>")
+        box = ipywidgets.VBox([*self._build(ipywidgets), self._footer])
+        for name in ("vocat", type(self).__name__, f"vocat-live-{box.model_id}"):
+            box.add_class(name)
+        return box
 
     def _build(self, widgets: Any) -> list[Any]:
         raise NotImplementedError
@@ -49,18 +58,40 @@ class Explorer:
         for name, control in controls.items():
             control.style.description_width = "initial"
             control.layout.margin = "2px 14px 2px 0"
-            control.add_class(f"vocat-{name}").observe(lambda _: on_change(), "value")
+            control.layout.max_width = "calc(100% - 14px)"
+            control.add_class(f"vocat-{name}").observe(lambda _: self._attempt(on_change), "value")
         self.controls |= controls
         return widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        bundle = self.widget._repr_mimebundle_() if not os.environ.get(HEADLESS) else {}
-        still = stamped(self.figure(), self.caption)
-        text = f"<{type(self).__name__}: run this cell in JupyterLab to use it>"
-        return bundle | {
-            "image/png": base64.b64encode(rendered(still)).decode(),
-            "text/plain": text,
+    def _attempt(self, on_change: Callable[[], None]) -> None:
+        """ipywidgets would show nothing of an error, such as a photograph that has been moved."""
+        try:
+            on_change()
+            self._footer.value = f"<small>{escape(self.caption)}</small>"
+        except InputError as error:
+            self._footer.value = f'<b role="alert">{escape(str(error))}</b>'
+
+    def _ipython_display_(self) -> None:
+        name, picture = type(self).__name__, rendered(stamped(self.figure(), self.caption))
+        still: dict[str, Any] = {
+            "image/png": base64.b64encode(picture).decode(),
+            "text/plain": f"<{name}: run this cell in JupyterLab to use it>",
         }
+        if os.environ.get(HEADLESS):
+            fragment = self.fragment()
+            display(still | ({PAGE_TYPE: {"html": fragment}} if fragment else {}), raw=True)
+            return
+        # Two outputs, because within one JupyterLab prefers a widget that is gone to its picture.
+        # The style in the first shows whichever is of use.
+        still["text/html"] = Template(static("still.html")).substitute(
+            name=self.widget.model_id, title=name, source=address(picture, "png")
+        )
+        display(still, self.widget._repr_mimebundle_() | {"text/plain": ""}, raw=True)
+
+
+def static(name: str) -> str:
+    """The text of one of the widgets' scripts, styles or pages."""
+    return (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
 
 
 def stamped(drawn: Any, caption: str) -> Any:
