@@ -71,7 +71,9 @@ class Inspected:
 def packed(data: Inspected) -> str:
     """Compressed JSON in base 64, whose letters mean nothing to HTML whatever the names hold."""
     rows = pictured_rows(data)
-    sources = parallel_map(thumbnail, [data.photos[row] for row in rows], progress="Thumbnails")
+    sources = parallel_map(
+        lambda row: thumbnail(data.photos[row], quality=65), rows.tolist(), progress="Thumbnails"
+    )
     content = {
         "featureSets": list(data.scores),
         "classes": data.classes,

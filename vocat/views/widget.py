@@ -113,17 +113,17 @@ def rendered(drawn: Any, kind: str = "png", dpi: int = 120) -> bytes:
     return buffer.getvalue()
 
 
-def jpeg(image: ArrayLike) -> bytes:
+def jpeg(image: ArrayLike, quality: int = 88) -> bytes:
     pixels = (255 * np.asarray(image)[..., ::-1]).clip(0, 255).astype(np.uint8)
-    return bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88])[1])
+    return bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1])
 
 
 def address(content: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def thumbnail(photo: Photo, side: int = 96) -> str:
-    return address(jpeg(as_image(photo, side)))
+def thumbnail(photo: Photo, side: int = 96, quality: int = 88) -> str:
+    return address(jpeg(as_image(photo, side), quality))
 
 
 def captioned(source: str, caption: str, height: int, hover: str = "") -> str:
