@@ -8,7 +8,7 @@ import websocket
 
 from benchmarks.lab import PATIENCE, eventually, free_port, running
 
-KEYS = {"ArrowRight": "\ue014", "End": "\ue010", "Enter": "\ue007"}
+KEYS = {"ArrowRight": "\ue014", "Home": "\ue011", "Enter": "\ue007"}
 
 
 class Page:

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from vocat.runtime.errors import check_choice, check_positive
 from vocat.views import diagrams
 from vocat.views.theme import PAGE, panels
-from vocat.views.widget import Explorer, address, captioned, rendered
+from vocat.views.widget import Explorer, address, captioned, footnote, rendered
 
 N_TRAINING, N_NEW = 100, 2000
 _COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000]
@@ -99,9 +99,9 @@ class SVMPlayground(Explorer):
         sliders = self._row(
             widgets, self._show, C=slider("C", _COSTS), gamma=slider("gamma", _GAMMAS)
         )
-        key = (
-            "<small>The solid line is the boundary, the dashed lines are the edges of the margin, "
-            "and the ringed points are the support vectors.</small>"
+        key = footnote(
+            "The solid line is the boundary, the dashed lines are the edges of the margin, "
+            "and the ringed points are the support vectors."
         )
         self.view = widgets.HTML()
         self._show()

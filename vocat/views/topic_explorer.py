@@ -164,7 +164,8 @@ class TopicExplorer(Explorer):
         )
         caption = f"topic {topic}{owned}: {self.favoured_labels(topic)}"
         self.topic_view.value = (
-            captioned(address(jpeg(sheet)), caption, len(sheet)) + "<br>" + "".join(strongest)
+            f"{captioned(address(jpeg(sheet)), caption, len(sheet))}"
+            f'<div style="display:flex;align-items:start">{"".join(strongest)}</div>'
         )
 
     def _show_photo(self) -> None:
@@ -178,11 +179,14 @@ class TopicExplorer(Explorer):
                 photo, label
             ),
         }
-        key = "&emsp;".join(
-            f'<b style="color:{colour}">■</b> topic {topic} ({100 * self.theta[photo, topic]:.0f}%)'
+        key = "&ensp; ".join(
+            f'<span style="white-space:nowrap"><b style="color:{colour}">■</b> '
+            f"topic {topic} ({100 * self.theta[photo, topic]:.0f}%)</span>"
             for topic, colour in zip(main, PALETTE)
         )
         shown = "".join(
             captioned(address(jpeg(image)), caption, 180) for caption, image in views.items()
         )
-        self.photo_view.value = f"{shown}<br><small>{key}</small>"
+        self.photo_view.value = (
+            f'<div style="display:flex;align-items:start">{shown}</div><small>{key}</small>'
+        )

@@ -44,7 +44,7 @@ class Explorer:
     def widget(self) -> Any:
         """The ipywidgets box. ``controls`` then holds its inputs by name."""
         self.controls: dict[str, Any] = {}
-        self._footer = ipywidgets.HTML(f"<small>{escape(self.caption)}</small>")
+        self._footer = ipywidgets.HTML(footnote(self.caption))
         box = ipywidgets.VBox([*self._build(ipywidgets), self._footer])
         for name in ("vocat", type(self).__name__, f"vocat-live-{box.model_id}"):
             box.add_class(name)
@@ -67,7 +67,7 @@ class Explorer:
         """ipywidgets would show nothing of an error, such as a photograph that has been moved."""
         try:
             on_change()
-            self._footer.value = f"<small>{escape(self.caption)}</small>"
+            self._footer.value = footnote(self.caption)
         except InputError as error:
             self._footer.value = f'<b role="alert">{escape(str(error))}</b>'
 
@@ -129,10 +129,14 @@ def thumbnail(photo: Photo, side: int = 96, quality: int = 88) -> str:
 def captioned(source: str, caption: str, height: int, hover: str = "") -> str:
     """A picture with text under it. ``decoding=sync`` stops it from blinking when replaced."""
     return (
-        '<figure style="display:inline-block;margin:2px 6px '
-        '2px 0;vertical-align:top;line-height:1.3">'
+        '<figure style="display:inline-block;margin:2px 6px 2px 0;'
+        'max-width:calc(100% - 6px);vertical-align:top;line-height:1.3">'
         f'<img src="{source}" decoding="sync" '
         f'alt="{escape(hover or caption)}" title="{escape(hover)}" '
-        f'style="height:{height}px;max-width:100%;object-fit:contain;display:block">'
+        f'style="max-height:{height}px;max-width:100%;display:block">'
         f'<figcaption style="font-size:11px">{escape(caption)}</figcaption></figure>'
     )
+
+
+def footnote(text: str) -> str:
+    return f'<div style="font-size:11px;line-height:1.4">{escape(text)}</div>'
