@@ -125,7 +125,7 @@ chapter.show(axes, title="A ring needs a curved boundary, but not too curved", t
 # machine has memorised its training set. Try it yourself: can a low cost rescue a large $\gamma$?
 
 # %%
-None  # PLAYGROUND
+vocat.SVMPlayground()
 
 # %% [markdown]
 # ## Fitting an SVM from scratch

@@ -35,6 +35,7 @@ lazy from vocat.views.feature_explorer import FeatureExplorer
 lazy from vocat.views.gibbs_player import GibbsPlayer
 lazy from vocat.views.inspector import ThresholdInspector
 lazy from vocat.views.place_explorer import PlaceExplorer
+lazy from vocat.views.svm_playground import SVMPlayground
 lazy from vocat.views.topic_explorer import TopicExplorer
 
 __version__ = "0.1.0"
@@ -59,6 +60,7 @@ __all__ = [
     "PlaceExplorer",
     "PresenceClassifier",
     "RandomizedPLSA",
+    "SVMPlayground",
     "Split",
     "SupervisedLDA",
     "ThresholdInspector",
