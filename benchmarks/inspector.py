@@ -16,7 +16,8 @@ vocat.compare(open_dataset({source!r})).inspect()"""
 # script, layout and painting are done. So it holds no wait for the screen's next refresh. A frame
 # in which a chart is missing or a picture is not yet loaded would be seen as flicker.
 _STEPS = """async (box) => {
-    const slider = box.querySelector("[name=slider]"), shown = box.querySelector("[name=threshold]");
+    const slider = box.querySelector("[name=slider]");
+    const shown = box.querySelector("[name=threshold]");
     const times = [];
     let blank = 0;
     slider.value = 0;

@@ -1,4 +1,4 @@
-"""Jupyter's servers, started as a user would start them, in a browser: for tests and a benchmark."""
+"""Jupyter's servers in a browser, started as a user would: for tests and a benchmark."""
 
 import json
 import os

@@ -17,6 +17,7 @@ PAGES = {
     "scenes": "results-scenes.md",
     "open": "results-open-questions.md",
     "stronger": "results-features.md",
+    "where": "results-where.md",
 }
 
 
@@ -33,6 +34,7 @@ def main():
         "scenes": ["--dataset", scenes, "--chapter", "06", "-p", "more_classes", voc],
         "open": ["--dataset", voc, "--chapter", "07"],
         "stronger": ["--dataset", voc, "--chapter", "08"],
+        "where": ["--dataset", voc, "--chapter", "09"],
     }
     for part in options.only:
         if not options.no_run:

@@ -236,10 +236,13 @@ with_network = use_learned and dinov2.available()
 if with_network:
     sample = data.train.paths[:: 1 + len(data.train) // (60 if data.synthetic else 400)]
     bag = cached(vocat.BagOfWords.named("dino500", random_state=seed).fit, sample)
-    words = cached(bag.transform, data.everything.paths)
+    encoder = vocat.PatchTokens().fit(sample)  # A row holds all of one picture's tokens.
+    rows = np.vstack([cached(encoder.transform, part.paths) for part in (data.train, data.test)])
+    tokens = (encoder.unpack(row)[1].reshape(-1, dinov2.TOKEN_LENGTH) for row in rows)
+    words = np.array([np.bincount(bag.quantise(own), minlength=500) for own in tokens])
 
     climb(words, {"DINOv2 words": chi2_svm})
-    climb(data.everything.paths, {"DINOv2, learned recipe": vocat.recipe("learned")})
+    climb(rows, {"DINOv2, learned recipe": vocat.PatchClassifier()})
 elif use_learned:
     chapter.say(dinov2.HOW_TO_INSTALL)
 

@@ -189,7 +189,8 @@ def test_the_threshold_goes_both_ways(notebook):
     slider.hover()
     notebook.page.mouse.down()
     notebook.page.mouse.move(slider.bounding_box()["x"] + 20, slider.bounding_box()["y"], steps=9)
-    assert (dragged := float(shown.input_value())) < 0.1  # Before the button is let go.
+    dragged = float(shown.input_value())
+    assert dragged < 0.1  # Before the button is let go.
     notebook.page.mouse.up()
     eventually(
         lambda: notebook.evaluate("[inspector.label, inspector.threshold]") == ["house", dragged]

@@ -28,8 +28,8 @@ INNER, INNER_SIDE = slice(8, 56), 48
 # A copy differs from its original by at most this share of what the usual picture does.
 SHARE = 0.3
 # Unlike NumPy's random streams, these signs are the same in every release.
-_SIGNS = np.frombuffer(hashlib.shake_128(b"vocat").digest(INNER_SIDE**2), np.int8) >= 0
-_SIGNS = np.where(_SIGNS, 1, -1).astype(np.float32).reshape(INNER_SIDE, INNER_SIDE)
+_BITS = np.frombuffer(hashlib.shake_128(b"vocat").digest(INNER_SIDE**2), np.int8) >= 0
+_SIGNS = np.where(_BITS, 1, -1).astype(np.float32).reshape(INNER_SIDE, INNER_SIDE)
 
 
 def picture_hashes(paths: Sequence[Path]) -> NDArray[Any]:

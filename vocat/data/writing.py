@@ -19,7 +19,8 @@ def csv_text(table: pd.DataFrame) -> str:
     table = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(as_text)
-    return str(table.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
+    text = str(table.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
+    return text if text.isascii() else f"\ufeff{text}"  # Excel needs that mark to read UTF-8.
 
 
 def feature_table(counts: NDArray[np.number], split: Split, classes: list[str]) -> pd.DataFrame:

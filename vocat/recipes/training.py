@@ -138,8 +138,8 @@ def evaluate(model: Any, data: Dataset, *, use_all: bool = False, locate: bool =
             f"The model does not know {', '.join(unknown)}. Its classes are {', '.join(classes)}."
         )
     labels, ignore = np.zeros((2, len(split), len(classes)), bool)
-    places = [columns[folded(name)] for name in data.classes]
-    labels[:, places], ignore[:, places] = split.labels, split.ignore
+    own = [columns[folded(name)] for name in data.classes]
+    labels[:, own], ignore[:, own] = split.labels, split.ignore
     seen = _trained_on(model, split, data)
     notes = []
     if seen.any():

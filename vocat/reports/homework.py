@@ -45,8 +45,9 @@ def for_teacher(notebook: Any) -> Any:
 def for_learner(notebook: Any, *, solutions: bool) -> Any:
     """With a blank for each answer. Any ``solutions`` are folded under their blanks."""
     notebook, cells = copy.deepcopy(notebook), []
-    for cell, following in zip(notebook.cells, [*notebook.cells[1:], None], strict=True):
+    for number, cell in enumerate(notebook.cells):
         if role(cell) == "exercise":
+            following = notebook.cells[number + 1]
             stub = _SOLUTION.sub("return ...  # Your answer.", cell.source)
             own_check = _HIDDEN_TESTS.sub("", following.source)
             blank = new_code_cell(f"{stub}\n\n\n{own_check}".strip())

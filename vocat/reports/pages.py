@@ -35,7 +35,7 @@ def page(template: str, **values: Any) -> str:
 
 
 def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
-    shown, cells, inserts = copy.deepcopy(notebook), [], {}
+    shown, cells, inserts = copy.deepcopy(notebook), [], dict[str, str]()
 
     def html(markup: str) -> Any:
         """nbconvert would escape or rewrite it, so a marker stands in until the page is made."""
@@ -61,8 +61,8 @@ def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
             cells += [cell, html(last[_LIVE]["html"])]
         elif "image/png" in last and cell.outputs[-1].output_type == "execute_result":
             cells += [cell, html(_STILL)]
-        elif fold := _set_up(cell):
-            cells += [html(f"<details><summary>{fold}</summary>"), cell, html("</details>")]
+        elif heading := _set_up(cell):
+            cells += [html(f"<details><summary>{heading}</summary>"), cell, html("</details>")]
         else:
             cells.append(cell)
     shown.cells = cells

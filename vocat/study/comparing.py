@@ -131,10 +131,13 @@ def _outcomes(
     data: Dataset, source: Any, models: list[Any], protocol: tuple[Any, ...], progress: str
 ) -> list[Any]:
     """For each model, its (scores, validation scores), or why it cannot work."""
-    labels = [(split.paths, split.indicator, split.groups) for split in data.splits.values()]
-    if isinstance(source, Features):  # Then the photographs play no part, unless a bag is refitted.
-        labels = [own[source.bag is None or protocol[0] != "folds" :] for own in labels]
-    shared = key_of([_outcomes, source, labels, data.train.single_label, protocol])
+    # Given rows owe nothing more to the photographs, unless a fold fits their codebook again.
+    given = isinstance(source, Features) and (source.bag is None or protocol[0] != "folds")
+    splits = [
+        (None if given else split.paths, split.indicator, split.groups)
+        for split in data.splits.values()
+    ]
+    shared = key_of([_outcomes, source, splits, data.train.single_label, protocol])
     keys = [shared and key_of([shared, model]) for model in models]
     outcomes = list(map(recall, keys))
     missing = [number for number, outcome in enumerate(outcomes) if outcome is MISSING]

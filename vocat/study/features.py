@@ -119,9 +119,7 @@ def _as_rows(values: Any, n_pictures: int) -> Any:
         values = sparse.csr_array(values)
     elif not isinstance(values, list) or all(np.ndim(row) == 1 for row in values):
         values = np.asarray(values)
-    shape = getattr(values, "shape", None) or (
-        np.size(values) if np.isscalar(values) else len(values),
-    )
-    if shape[0] != n_pictures:
-        raise InputError(f"Expected a row for each of {n_pictures:,} pictures, not {shape[0]:,}.")
+    n_rows = len(values) if isinstance(values, list) else (values.shape or [1])[0]
+    if n_rows != n_pictures:
+        raise InputError(f"Expected a row for each of {n_pictures:,} pictures, not {n_rows:,}.")
     return values

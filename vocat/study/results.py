@@ -83,8 +83,9 @@ class Comparison:
 
     def threshold(self, run: Run) -> float | None:
         """The one with the best macro F on validation."""
-        known = run.val_scores is not None
-        return best_threshold(self.data.val.indicator, run.val_scores) if known else None
+        if run.val_scores is None:
+            return None
+        return best_threshold(self.data.val.indicator, run.val_scores)
 
     def mean_aps(self) -> pd.DataFrame:
         """Plain numbers, with a row for each feature set and a column for each model."""

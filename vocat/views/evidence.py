@@ -47,9 +47,10 @@ def evidence_figure(
 def draw_map(ax: Axes, evidence: ArrayLike, image: Pixels, top: float | None = None) -> Any:
     """The map over a grey copy of the photograph. Returns it, for a colour bar."""
     pictures.photo(image.mean(axis=2), ax=ax, vmin=0, vmax=1)
+    values = np.asarray(evidence)
     return ax.imshow(
-        np.asarray(evidence), cmap="inferno", alpha=0.7, vmin=0,
-        vmax=top or max(np.max(evidence), 1e-6), extent=ax.images[0].get_extent(),
+        values, cmap="inferno", alpha=0.7, vmin=0,
+        vmax=top or max(values.max(), 1e-6), extent=ax.images[0].get_extent(),
         interpolation="bilinear",
     )  # fmt: skip
 

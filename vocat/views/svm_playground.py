@@ -75,7 +75,8 @@ class SVMPlayground(Explorer):
 
     def figure(self) -> Any:
         axes = panels(1, 3, size=(PAGE, 2.9))
-        for ax, settings in zip(axes, ({"kernel": "linear"}, {}, {"gamma": 100})):
+        examples: list[dict[str, Any]] = [{"kernel": "linear"}, {}, {"gamma": 100}]
+        for ax, settings in zip(axes, examples):
             ax.set(xlabel="\n".join(self.draw(ax, **settings)), ylabel="")
         return axes[0].figure
 

@@ -129,7 +129,7 @@ class Layer:
     def folded(self) -> Weights:
         """The weights as factors on the right, with the layer's constant scales folded in."""
         arrays = dict(self.weights)
-        factors = {
+        factors: dict[str, Any] = {
             "query": np.float32((WIDTH // HEADS) ** -0.5),
             "dense": arrays.pop("layer_scale1_lambda1"),
             "fc2": arrays.pop("layer_scale2_lambda1"),

@@ -47,7 +47,7 @@ def softmax_regression(
         gradient[:-1] = whitening.T @ (gradient[:-1] - np.outer(centre, gradient[-1]))
         penalised = np.append(parameters[:-n_classes], np.zeros(n_classes))
         return (
-            total / len(vectors) + penalty / 2 * penalised @ penalised,
+            float(total / len(vectors) + penalty / 2 * penalised @ penalised),
             gradient.ravel() / len(vectors) + penalty * penalised,
         )
 
