@@ -35,8 +35,8 @@ from sklearn.linear_model import RidgeCV
 import vocat
 from vocat import cached
 from vocat.data.images import image_size
-from vocat.evaluation.intervals import FAILS, HOLDS, interval
-from vocat.evaluation.places import hit_rates, judge
+from vocat.evaluation.intervals import interval
+from vocat.evaluation.places import box_of, hit_rates, judge
 from vocat.features.codebooks.kmeans import fit_centres
 from vocat.features.codebooks.nearest import nearest_words
 from vocat.features.descriptors import dinov2
@@ -44,6 +44,7 @@ from vocat.lessons.chapter import Chapter
 from vocat.lessons.datasets import open_dataset
 from vocat.lessons.exercises import check
 from vocat.lessons.parameters import check_parameters, note_defaults
+from vocat.lessons.verdicts import lead_in_words
 from vocat.models.linear.naming import smoothed
 from vocat.study.tables import UNIT, from_rows
 from vocat.views import pictures, plots
@@ -90,7 +91,7 @@ pixels = dinov2.network_input(photo)
 tokens = network.embed(pixels)
 for layer in network.layers[:11]:
     tokens = layer(tokens)
-tokens.shape
+chapter.say(f"This picture has become {len(tokens)} tokens of {tokens.shape[1]} values.")
 
 # %% [markdown]
 # From each token, a head makes a **query** $q$ (what am I looking for?) and a **key** $k$ (what
@@ -99,7 +100,8 @@ tokens.shape
 #
 # $$a_{ij} = \frac{\exp(q_i \cdot k_j / \sqrt{64})}{\sum_l \exp(q_i \cdot k_l / \sqrt{64})}$$
 #
-# It then adds to itself a mixture of what those tokens hold, weighted by $a_{ij}$. The layer has
+# This formula, which turns any scores into shares that sum to one, is called the **softmax**. The
+# token then adds to itself a mixture of what those tokens hold, weighted by $a_{ij}$. The layer has
 # six heads, and each owns 64 rows of the weights.
 
 # %%
@@ -126,7 +128,10 @@ chapter.say(f"Our heads differ from the network's by at most {abs(ours - theirs)
 # %%
 grid_shape = np.array(pixels.shape[:2]) // 14
 looks = [pictures.lit(photo, head[0, 1:].reshape(grid_shape)) for head in ours[:3]]
-chapter.show(pictures.gallery([photo, *looks], ["the picture", "head 0", "head 1", "head 2"]))
+chapter.show(
+    pictures.gallery([photo, *looks], ["the picture", "head 0", "head 1", "head 2"]),
+    title="Where three heads of the whole picture's token look",
+)
 
 # %% [markdown]
 # ## Patches as words
@@ -210,8 +215,8 @@ by_patch["linear model"] = [tokens_of(row) @ weights + ridge.intercept_ for row 
 # Those scores are noisy, and the **patch model** cleans them up in two ways. It *smooths*: each
 # patch takes the mean score of the patches that look like it, which is one more attention head,
 # with the tokens as both queries and keys. And it *learns again*: patches near a present class's
-# peak become examples of that class, those far below become background, and a softmax is fitted to
-# these single patches. This is the classifier that `vocat train` uses.
+# peak become examples of that class, those far below become background, and a linear classifier is
+# fitted to these single patches. This is the classifier that `vocat train` uses.
 
 # %%
 model = vocat.PatchClassifier(random_state=seed)
@@ -291,21 +296,24 @@ if has_boxes:
 
 
 # %%
-def lead_in_words(first, second):
-    parts = []
-    for key, measure in measures.items():
-        lead = interval(rates[first][key] - rates[second][key])
-        verdict = {HOLDS: "wins", FAILS: "loses"}.get(lead.verdict, "is too close to call")
-        parts.append(f"on {measure} it {verdict}, with a lead of {lead} points")
-    return f"{first[0].upper()}{first[1:]} against {second}: {'; '.join(parts)}."
+def lead(first, second, measure="corloc"):
+    return interval(rates[first][measure] - rates[second][measure])
 
 
 if has_boxes:
-    chapter.say(f"The best boxes come from: {next(iter(scores))}.", finding=True)
-    for rival in ("the centre", "GM-LDA", "SupervisedLDA", "linear model, smoothed"):
-        chapter.say(lead_in_words("patch model", rival), finding=True)
-    chapter.say(lead_in_words("SupervisedLDA, smoothed", "SupervisedLDA"), finding=True)
-    chapter.say(lead_in_words("linear model, smoothed", "linear model"), finding=True)
+    rivals = "the centre", "GM-LDA", "SupervisedLDA, smoothed", "linear model, smoothed"
+    leads = {
+        rival: {measures[key]: lead("patch model", rival, key) for key in measures}
+        for rival in rivals
+    }
+    chapter.table(from_rows(leads, "rival"), "The patch model's lead (points)", "leads")
+    topics = next(name for name in scores if "LDA" in name)
+    chapter.conclude(
+        f"We asked {len(by_patch) + 1} models where each object is in {len(test):,} pictures. The "
+        f"patch model's box is right in {scores['patch model']['CorLoc']} cases in 100. "
+        f"{lead_in_words('It', f'the best topic model ({topics})', lead('patch model', topics))} "
+        f"{lead_in_words('It', 'a box in the centre', lead('patch model', 'the centre'))}"
+    )
 
 # %% [markdown]
 # ## Why they differ
@@ -335,7 +343,7 @@ if has_boxes:
 # %% [markdown]
 # ## Exercises
 #
-# Write each function, and run its cell to check it.
+# Write each function, and run `check` to try it on small cases.
 #
 # **1.** Finish the attention head. Each row of `queries` attends to the rows of `keys`, and gathers
 # the matching rows of `values`. Divide by the square root of the queries' length.
@@ -343,19 +351,16 @@ if has_boxes:
 
 # %% tags=["exercise"]
 def attend(queries, keys, values):
-    return ...  # Your answer.
-
-
-check(attend)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 1
-def attend(queries, keys, values):
+    ### BEGIN SOLUTION
     return softmax(queries @ keys.T / np.sqrt(queries.shape[1]), axis=1) @ values
+    ### END SOLUTION
 
 
-check(attend, must_pass=True)
+# %% tags=["check"]
+check(attend)
+### BEGIN HIDDEN TESTS
+check(attend, (([[2]], [[0], [1]], [[1, 0], [0, 1]]), [[0.1192, 0.8808]]), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **2.** Find the intersection over union of two boxes, each given as left, top, right and bottom.
@@ -364,22 +369,19 @@ check(attend, must_pass=True)
 
 # %% tags=["exercise"]
 def box_overlap(first, second):
-    return ...  # Your answer.
-
-
-check(box_overlap)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 2
-def box_overlap(first, second):
+    ### BEGIN SOLUTION
     sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
     shared = sides.clip(0).prod()
     areas = [(box[2:] - box[:2]).prod() for box in (first, second)]
     return shared / (sum(areas) - shared)
+    ### END SOLUTION
 
 
-check(box_overlap, must_pass=True)
+# %% tags=["check"]
+check(box_overlap)
+### BEGIN HIDDEN TESTS
+check(box_overlap, (([0, 0, 4, 4], [1, 1, 3, 2]), 0.125), must_pass=True)
+### END HIDDEN TESTS
 
 # %% [markdown]
 # **3.** Return the left, top, right and bottom of the smallest box around all the cells that reach
@@ -389,18 +391,44 @@ check(box_overlap, must_pass=True)
 
 # %% tags=["exercise"]
 def box_around(evidence, cut):
-    return ...  # Your answer.
-
-
-check(box_around)
-
-
-# %% jupyter={"source_hidden": true, "outputs_hidden": true} tags=["solution"]
-# Solution 3
-def box_around(evidence, cut):
+    ### BEGIN SOLUTION
     # One stray cell stretches this box across the picture, and so does a second object.
     rows, columns = np.nonzero(evidence >= cut * evidence.max())
     return columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+    ### END SOLUTION
 
 
-check(box_around, must_pass=True)
+# %% tags=["check"]
+check(box_around)
+### BEGIN HIDDEN TESTS
+check(box_around, (([[0, 0, 0], [3, 0, 0], [0, 1, 4]], 0.6), [0, 1, 3, 3]), must_pass=True)
+### END HIDDEN TESTS
+
+# %% [markdown]
+# **4. An experiment.** Where should a map be cut? `box_of(evidence, (1, 1), cut)` gives the left,
+# top, right and bottom of a map's box, in a picture that is one unit wide and high. Return the mean
+# area of the boxes of some maps. Predict how it changes with the cut, and then use the explorer
+# above to find an object that wants a low cut and one that wants a high one.
+
+
+# %% tags=["exercise"]
+def mean_box_area(evidences, cut):
+    ### BEGIN SOLUTION
+    left, top, right, bottom = np.transpose([box_of(one, (1, 1), cut) for one in evidences])
+    return round(float(np.mean((right - left) * (bottom - top))), 3)
+    ### END SOLUTION
+
+
+evidences = [maps["patch model"][row][..., label] for row, label in np.argwhere(test.labels)[:200]]
+print({cut: mean_box_area(evidences, cut) for cut in (0.1, 0.3, 0.5, 0.7, 0.9)})
+
+# %% tags=["check"]
+### BEGIN HIDDEN TESTS
+terraces = np.pad(np.ones((4, 4)), 2, constant_values=0.4)
+assert mean_box_area([terraces], 0.2) == 1 and abs(mean_box_area([terraces], 0.7) - 0.25) < 0.03
+### END HIDDEN TESTS
+
+# %% [markdown] tags=["explanation"]
+# The higher the cut, the smaller the box. A low cut lets in the surroundings that come with the
+# class, such as a boat's water. A high one keeps only the most telling part, such as a face. No one
+# cut suits every object, which is a large part of why CorLoc is lower than the pointing score.

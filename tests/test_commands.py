@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import lxml.html
 import numpy as np
 import pandas as pd
 import pytest
@@ -280,3 +281,21 @@ def test_a_picture_that_gets_no_label_gets_no_evidence_and_no_box(command, demo,
     assert pd.read_csv(io.StringIO(done.stdout)).labels.isna().all()
     coco = json.loads((tmp_path / "boxes.json").read_text(encoding="utf-8"))
     assert (len(coco["images"]), coco["annotations"]) == (1, []) and not (tmp_path / "why").exists()
+
+
+def test_the_page_has_a_card_for_each_mistake(trained, class_folders, command, tmp_path):
+    photos = shutil.copytree(class_folders, tmp_path / "photos")
+    moved = next(p for p in vocat.load_dataset(photos).test.paths if p.parent.name == "forest")
+    moved.rename(photos / "city" / moved.name)
+    command("evaluate", trained[0], photos, "--all", "--report", tmp_path / "r")
+    page = lxml.html.parse(tmp_path / "r/index.html")
+    cards = [" ".join(" ".join(card.itertext()).split()) for card in page.xpath("//figure")]
+    assert len(cards) == pd.read_csv(tmp_path / "r/mistakes.csv").image.nunique()
+    assert any(f"{moved.name} True: city Ours: forest" in card for card in cards)
+    assert f"right label to {12 - len(cards)} of 12" in page.xpath("string(//p[@class='answer'])")
+    assert "It took city for forest in 1 picture" in page.xpath("string(//body)")
+
+
+def test_predict_expands_wildcards_that_a_windows_shell_leaves(trained, class_folders, command):
+    listed = command("predict", trained[0], *sorted(class_folders.glob("city/*.jpg")))
+    assert command("predict", trained[0], class_folders / "city" / "*.jpg").stdout == listed.stdout

@@ -17,7 +17,8 @@ from vocat.data.drawn.bars import bars_found
 
 pytestmark = pytest.mark.browser
 
-SETUP = """import vocat
+SETUP = """import numpy as np
+import vocat
 demo = vocat.load_dataset("demo")
 photos, labels = demo.train.paths[:30], demo.train.indicator[:30]
 bag = vocat.BagOfWords(n_words=20, step=12).fit(photos)
@@ -25,13 +26,16 @@ counts = bag.transform(photos)
 lda = vocat.GMLDA(n_topics=6, n_iter=20).fit(counts, labels)
 inspector = vocat.ThresholdInspector(
     labels, lda.predict_proba(counts), classes=demo.classes, photos=photos, thresholds=0.2
-)"""
+)
+corner = np.full((8, 8, 8), 0.42)  # Everywhere at least 0.42 of the peak, which is at the top left.
+corner[0, 0] = 1"""
 CELLS = {
     "DatasetBrowser": "vocat.DatasetBrowser(demo)",
     "FeatureExplorer": "(features := vocat.FeatureExplorer(photos, bag))",
     "SVMPlayground": "vocat.SVMPlayground()",
     "GibbsPlayer": "vocat.GibbsPlayer()",
     "TopicExplorer": "vocat.TopicExplorer(lda, bag, photos, classes=demo.classes)",
+    "PlaceExplorer": "vocat.PlaceExplorer(demo.test, demo.classes, {'corner': [corner] * 240})",
     "ThresholdInspector": "inspector",
 }
 
@@ -174,6 +178,21 @@ def test_topic_explorer(notebook):
     expect(box).to_contain_text(f"what raises sheep, which gets {100 * chance:.1f}%")
     theta = np.array(notebook.evaluate("lda.transform(counts)[:, -1].tolist()"))
     expect(box).to_contain_text(f"picture {theta.argmax()}: {100 * theta.max():.0f}%")
+
+
+def test_place_explorer(notebook, demo):
+    box = notebook.widget("PlaceExplorer")
+    nudge(box, "photo", "End")  # Past the last picture of the next label.
+    choose(box, "label", "lighthouse")
+    rows = np.flatnonzero(demo.test.labels[:, demo.classes.index("lighthouse")])
+    expect(box.locator(".vocat-photo .widget-readout")).to_have_text(str(len(rows) - 1))
+    expect(box).to_contain_text("corner 0.00")
+    nudge(box, "cut", "Home")  # The box is now the whole picture.
+    for row in rows[:-3:-1]:
+        own = [b for b in demo.test.boxes[row] if b.name == "lighthouse"]
+        share = max((b.right - b.left) * (b.bottom - b.top) for b in own) / (320 * 240)
+        expect(box).to_contain_text(f"corner {share:.2f}")
+        nudge(box, "photo", "ArrowLeft")
 
 
 def test_the_threshold_goes_both_ways(notebook):

@@ -2,6 +2,7 @@ import csv
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +34,10 @@ class Answer(NamedTuple):
 
 def main(options: Namespace) -> int:
     model = load_model(options.model)
-    names, sources = class_names(model), [Path(given).expanduser() for given in options.photos]
+    names, sources = (
+        class_names(model),
+        [path for given in options.photos for path in _expanded(given)],
+    )
     paths, problems, boxes = _photographs(sources), list[str](), CocoFile(names, sources)
     boxes_path = Path(options.boxes).expanduser() if options.boxes else None
     if boxes_path:
@@ -57,6 +61,12 @@ def main(options: Namespace) -> int:
     for problem in problems:
         print(f"Skipped {problem}", file=sys.stderr)
     return 0
+
+
+def _expanded(given: str) -> list[Path]:
+    """The shells of Windows leave wildcards to the program."""
+    path = Path(given).expanduser()
+    return [path] if path.exists() else sorted(map(Path, glob(str(path)))) or [path]
 
 
 def _photographs(given: list[Path]) -> list[Path]:

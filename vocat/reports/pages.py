@@ -16,14 +16,13 @@ lazy from nbformat.v4 import new_raw_cell
 lazy from pygments.formatters import HtmlFormatter
 
 from vocat.reports import homework
-from vocat.views.widget import address
+from vocat.views.widget import PAGE_TYPE, RUN_ME, address
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vocat.reports"), autoescape=True)
 _MATH = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$", re.DOTALL)
 _LINK = re.compile(r"\[([^]]+)\]\(\w+\.ipynb\)")
 _HEADING = re.compile(r'<h2 id="([^"]+)">(.*?)<a class="anchor-link"')
 _TURN = re.compile(r'<nav class="turn">.*?</nav>', re.DOTALL)
-_LIVE = "application/vnd.vocat.page+json"  # An output's form for pages, if it works in a browser.
 _STILL = '<p class="caption"><i>A still picture of a widget. Open the notebook to use it.</i></p>'
 _matplotlib = threading.Lock()
 
@@ -56,10 +55,10 @@ def notebook_page(notebook: Any, title: str, subtitle: str) -> str:
             opening = html(f"<details><summary>{fold}</summary>")
             if role != "check":
                 cells += [opening, homework.for_page(cell), html("</details>")]
-        elif _LIVE in last:
+        elif PAGE_TYPE in last:
             cell.outputs.pop()
-            cells += [cell, html(last[_LIVE]["html"])]
-        elif "image/png" in last and cell.outputs[-1].output_type == "execute_result":
+            cells += [cell, html(last[PAGE_TYPE]["html"])]
+        elif last.get("text/plain", "").endswith(RUN_ME):
             cells += [cell, html(_STILL)]
         elif heading := _set_up(cell):
             cells += [html(f"<details><summary>{heading}</summary>"), cell, html("</details>")]

@@ -21,9 +21,9 @@ from vocat.runtime.files import OwnFiles
 from vocat.study import tables
 from vocat.views import plots
 from vocat.views.theme import PAGE, panels
-from vocat.views.widget import address, captioned, rendered, stamped, thumbnail
+from vocat.views.widget import address, rendered, stamped, thumbnail
 
-_MOST_CURVES, _MOST_MISTAKES = 24, 24
+_MOST_CURVES, _MOST_MISTAKES, _MOST_MIX_UPS = 24, 300, 5
 _MEANINGS = (
     "Pointing (% of strongest points on the object)",
     "CorLoc (% of boxes that overlap a true one by half)",
@@ -83,39 +83,64 @@ def write_trial(
         name: csv_text(table.assign(dataset=data.title) if data.synthetic else table)
         for name, table in files.items()
     }
-    figures = {
-        "Precision and recall": _curves(trial),
-        "Confusion matrix": plots.heatmap(confusions, heading="images", digits=0, percent=False),
-    }
-    cards = [
-        captioned(
-            thumbnail(split.paths[m.row], 220),
-            f"{m.kind}: {m.label}, {m.probability:.2f}",
-            130,
-            m.image,
-        )
-        for m in mistakes.drop_duplicates("row").head(_MOST_MISTAKES).itertuples()
-    ]
     html = page(
         "trial.html",
         title=f"vocat on {data.title}",
         account=data.account(),
+        answer=_answer(trial, chosen),
         lines=lines,
         notes=trial.notes,
-        mistakes=cards,
+        mix_ups=_mix_ups(confusions, trial.classes),
+        cards=_cards(trial, chosen, mistakes),
+        n_wrong=mistakes.row.nunique(),
         files=files,
         classes=tables.for_screen(
             classes.drop(columns=["ap_area", "accuracy"]), ["threshold"]
         ).to_html(index=False, border=0),
-        figures={
-            name: address(rendered(stamped(drawn, data.title), dpi=150), "png")
-            for name, drawn in figures.items()
-        },
+        curves=_picture(_curves(trial), data),
+        matrix=_picture(plots.heatmap(confusions, heading="images", digits=0, percent=False), data),
     )
     texts |= {"summary.json": json.dumps(summary, indent=2), "index.html": html}
     with out.lock():
         out.publish(texts)
     return summary, lines
+
+
+def _answer(trial: Trial, chosen: Any) -> str:
+    split = trial.split
+    right = ((chosen == split.labels) | split.ignore).all(axis=1)
+    labels = "the right label" if trial.thresholds is None else "exactly the right labels"
+    share = f"{right.sum():,} of {len(split):,} {trial.source} ({right.mean():.0%})"
+    return f"The model gives {labels} to {share}."
+
+
+def _mix_ups(confusions: pd.DataFrame, classes: list[str]) -> list[tuple[str, str, int]]:
+    """The commonest pairs of a true class and the class that was said in its place."""
+    counts = np.rint(confusions.to_numpy()[: len(classes), : len(classes)]).astype(int)
+    np.fill_diagonal(counts, 0)
+    pairs = [
+        (classes[true], classes[said], counts[true, said]) for true, said in np.argwhere(counts)
+    ]
+    return sorted(pairs, key=lambda pair: -pair[2])[:_MOST_MIX_UPS]
+
+
+def _cards(trial: Trial, chosen: Any, mistakes: pd.DataFrame) -> list[dict[str, str]]:
+    split, names = trial.split, np.array(trial.classes)
+    return [
+        {
+            "source": thumbnail(split.paths[row], 240, quality=75),
+            "file": split.ids[row],
+            "true": ", ".join(names[split.labels[row]]),
+            "ours": ", ".join(
+                f"{names[c]} ({trial.scores[row, c]:.0%})" for c in np.flatnonzero(chosen[row])
+            ),
+        }
+        for row in mistakes.row.unique()[:_MOST_MISTAKES]
+    ]
+
+
+def _picture(drawn: Any, data: Dataset) -> str:
+    return address(rendered(stamped(drawn, data.title), dpi=150), "png")
 
 
 def _places(places: Places, groups: Any) -> tuple[dict[str, Any], list[str]]:

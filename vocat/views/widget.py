@@ -22,6 +22,7 @@ from vocat.runtime.parallel import HEADLESS
 from vocat.views.theme import figure_of, themed
 
 PAGE_TYPE = "application/vnd.vocat.page+json"  # The output that carries a ``fragment()``.
+RUN_ME = "run this cell in JupyterLab to use it."
 
 
 class Explorer:
@@ -75,7 +76,7 @@ class Explorer:
         name, picture = type(self).__name__, rendered(stamped(self.figure(), self.caption))
         still: dict[str, Any] = {
             "image/png": base64.b64encode(picture).decode(),
-            "text/plain": f"<{name}: run this cell in JupyterLab to use it>",
+            "text/plain": f"{name}: {RUN_ME}",
         }
         if os.environ.get(HEADLESS):
             fragment = self.fragment()
