@@ -34,6 +34,7 @@ lazy from vocat.views.browser import DatasetBrowser
 lazy from vocat.views.feature_explorer import FeatureExplorer
 lazy from vocat.views.gibbs_player import GibbsPlayer
 lazy from vocat.views.inspector import ThresholdInspector
+lazy from vocat.views.labeller import Labeller
 lazy from vocat.views.place_explorer import PlaceExplorer
 lazy from vocat.views.svm_playground import SVMPlayground
 lazy from vocat.views.topic_explorer import TopicExplorer
@@ -52,6 +53,7 @@ __all__ = [
     "GibbsPlayer",
     "InformationThresholds",
     "InputError",
+    "Labeller",
     "LearnedFeatures",
     "OneAgainstAllSVM",
     "PairwiseSVM",

@@ -138,6 +138,22 @@ def parser() -> argparse.ArgumentParser:
         "--boxes", metavar="FILE", help="also write a box for each label, as COCO JSON"
     )
 
+    promise = predict.add_mutually_exclusive_group()
+    for measure, meaning in (
+        ("precision", "the labels is right"),
+        ("recall", "each class is found"),
+    ):
+        promise.add_argument(
+            f"--{measure}",
+            type=float,
+            metavar="SHARE",
+            help=f"choose thresholds so that this share, such as 0.95, of {meaning}",
+        )
+    predict.add_argument("--details", action="store_true", help="add confidence and status columns")
+    predict.add_argument(
+        "--sort-into", metavar="DIR", help="copy each photograph into a folder for its label"
+    )
+
     evaluate = command("evaluate", "score a model on a data set's test split")
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     evaluate.add_argument(

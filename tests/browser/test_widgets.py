@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 from types import SimpleNamespace
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from firefox import firefox, firefox_path
 from playwright.sync_api import expect
@@ -215,6 +217,34 @@ def test_the_threshold_goes_both_ways(notebook):
         lambda: notebook.evaluate("[inspector.label, inspector.threshold]") == ["house", dragged]
     )
     assert float(shown.input_value()) == dragged
+
+
+def test_the_labeller_takes_keys_and_clicks_and_saves_each_label(lab, browser, class_folders):
+    photos = shutil.copytree(class_folders / "city", lab.folder / "chapters/photos")
+    encoder = "vocat.BagOfWords(n_words=20, step=12)"
+    code = f"import vocat\nvocat.Labeller('photos', ['<b>a', 'b'], batch_size=4, encoder={encoder})"
+    write_notebook(lab.folder / "chapters/label.ipynb", code)
+    notebook = Notebook(new_page(browser), lab.address, "label")
+    notebook.run_all()
+    box = notebook.widget("Labeller")
+    cards, status = box.locator("figure"), box.locator("[role=status]")
+    expect(cards).to_have_count(4)
+    names = [card.get_attribute("title") for card in cards.all()]
+    cards.first.click()
+    notebook.page.keyboard.type("12")
+    expect(box.locator("figcaption")).to_have_text(["<b>a", "b", "no label yet", "no label yet"])
+    box.get_by_role("button", name="<b>a").click()
+    box.locator("input").fill("c")
+    box.locator("input").press("Enter")
+    expect(box.locator("figcaption").first).to_have_text(re.compile(r"\?$"))
+    notebook.page.keyboard.press("u")
+    expect(status).to_contain_text("3 of 16")
+    notebook.page.keyboard.press("3")
+    expect(status).to_contain_text("4 of 16")
+    assert notebook.errors() == []
+    notebook.close()
+    saved = pd.read_csv(photos / "labels.csv", index_col="file").label
+    assert saved[names].tolist() == ["<b>a", "b", "<b>a", "c"]
 
 
 def test_progress_is_no_error_and_a_mistyped_folder_is_one_line(lab, browser):

@@ -15,14 +15,18 @@ from vocat.data.writing import as_text
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.places import box_of
 from vocat.recipes.boxes import CocoFile
+from vocat.recipes.decisions import Decider
 from vocat.recipes.evidence import class_names, evidence_tiles, names_patches
+from vocat.recipes.feature_cache import vectors_of
 from vocat.recipes.files import load_model
-from vocat.recipes.training import chosen_labels, thresholds_of
+from vocat.recipes.sorting import Sorter
 from vocat.runtime.errors import InputError, listing
 from vocat.runtime.files import OwnFiles, file_name
 from vocat.runtime.parallel import chunks, thread_count
 lazy from vocat.views.evidence import evidence_figure
 lazy from vocat.views.widget import rendered
+
+_DETAILS = "confidence", "status"
 
 
 class Answer(NamedTuple):
@@ -30,6 +34,8 @@ class Answer(NamedTuple):
     vector: NDArray[Any]
     probabilities: Floats
     columns: NDArray[np.intp]  # Of the labels that are given.
+    confidence: float
+    status: str
 
 
 def main(options: Namespace) -> int:
@@ -39,18 +45,28 @@ def main(options: Namespace) -> int:
         [path for given in options.photos for path in _expanded(given)],
     )
     paths, problems, boxes = _photographs(sources), list[str](), CocoFile(names, sources)
+    details = bool(options.details or options.sort_into)
+    decider = Decider(model, precision=options.precision, recall=options.recall, details=details)
+    for note in decider.notes:
+        print(f"Note: {note}", file=sys.stderr)
+    sorter = Sorter(Path(options.sort_into).expanduser(), names) if options.sort_into else None
+    if sorter and not (paths := [path for path in paths if not sorter.is_a_copy(path)]):
+        raise InputError("All of the photographs are inside --sort-into. Name another folder.")
     boxes_path = Path(options.boxes).expanduser() if options.boxes else None
     if boxes_path:
         OwnFiles(boxes_path.parent).require_free([boxes_path.name])
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(map(as_text, ["path", "labels", *names]))
-    for rows in chunks(len(paths), 16 * thread_count()):
-        for row, answer in enumerate(_answers(model, paths[rows], problems), rows.start):
+    table.writerow(map(as_text, ["path", "labels", *names, *(_DETAILS if options.details else ())]))
+    for rows in chunks(len(paths), 32 * thread_count()):
+        for row, answer in enumerate(_answers(decider, paths[rows], problems), rows.start):
             if answer is None:
                 continue
             labels = ";".join(names[column] for column in answer.columns)
             figures = (f"{probability:.6f}" for probability in answer.probabilities)
-            table.writerow([as_text(str(answer.path)), as_text(labels), *figures])
+            more = (f"{answer.confidence:.6f}", answer.status) if options.details else ()
+            table.writerow([as_text(str(answer.path)), as_text(labels), *figures, *more])
+            if sorter:
+                sorter.add(answer.path, answer.columns.tolist(), answer.status)
             if options.explain or options.boxes:
                 _locate(model, answer, row, boxes, options.explain)
         sys.stdout.flush()
@@ -76,27 +92,29 @@ def _photographs(given: list[Path]) -> list[Path]:
     return [photo for path in given for photo in found[path]]
 
 
-def _answers(model: Any, paths: list[Path], problems: list[str]) -> Iterator[Answer | None]:
+def _answers(decider: Decider, paths: list[Path], problems: list[str]) -> Iterator[Answer | None]:
     """One for each path, or None for a bad file, which must not cost the others theirs."""
     try:
-        yield from _label(model, paths)
+        yield from _label(decider, paths)
     except InputError:
         for path in paths:
             try:
-                model[0].read(path)
+                decider.model[0].read(path)
             except InputError as error:
                 problems.append(str(error))
                 yield None
             else:
-                yield from _label(model, [path])
+                yield from _label(decider, [path])
 
 
-def _label(model: Any, paths: list[Path]) -> list[Answer]:
+def _label(decider: Decider, paths: list[Path]) -> list[Answer]:
     """A picture with no features gets no label. The encoder's warning names it."""
-    vectors = model[0].transform(paths)
-    scores = model[1:].predict_proba(vectors)
-    chosen = chosen_labels(scores, thresholds_of(model)) & vectors.any(axis=1, keepdims=True)
-    return list(map(Answer, paths, vectors, scores, map(np.flatnonzero, chosen)))
+    vectors = vectors_of(decider.model[0], paths)
+    scores = decider.model[1:].predict_proba(vectors)
+    labels, confidence, status = decider.decide(vectors, scores)
+    return list(
+        map(Answer, paths, vectors, scores, map(np.flatnonzero, labels), confidence, status)
+    )
 
 
 def _locate(model: Any, answer: Answer, row: int, boxes: CocoFile, folder: str | None) -> None:

@@ -7,9 +7,13 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from vocat.features.encoder import PhotoEncoder
+from vocat.features.learned import LearnedFeatures
 from vocat.models.adapter import group_option, rows_of
 from vocat.models.base import read_labels
 from vocat.models.linear.presence import PresenceClassifier, scores_by_folds
+from vocat.recipes.feature_cache import vectors_of
+from vocat.recipes.novelty import learn_familiar, summaries
 from vocat.runtime.fitted import Storable
 
 
@@ -39,7 +43,26 @@ class Recipe(Pipeline):
             own[key.removeprefix(f"{name}__")] = params.pop(key)
         if isinstance(last, PresenceClassifier) and _learns_from_labels(self[:-1]):
             own["held_out_scores"] = self._held_out_scores(X, y, groups)
-        last.fit(self[:-1].fit_transform(X, y, **params) if len(self) > 1 else X, y, **own)
+        if len(self) == 2 and isinstance(self[0], LearnedFeatures):
+            vectors = vectors_of(self[0].fit(X), X)
+        else:
+            vectors = self[:-1].fit_transform(X, y, **params) if len(self) > 1 else X
+        last.fit(vectors, y, **own)
+        if (
+            isinstance(last, PresenceClassifier)
+            and len(self) == 2
+            and isinstance(self[0], PhotoEncoder)
+        ):
+            self._keep_for_decisions(np.asarray(vectors), y, groups)
+
+    def _keep_for_decisions(self, vectors: Any, y: Any, groups: Any) -> None:
+        """What ``decisions`` needs of the training pictures."""
+        last, indicator = self[-1], read_labels(y, len(vectors))[1]
+        groups = np.arange(len(vectors)) if groups is None else groups
+        last.training_labels_ = indicator.astype(np.float32)
+        last.training_groups_ = np.unique(groups, return_inverse=True)[1]
+        short = summaries(self[0], vectors)
+        last.familiar_ = learn_familiar(short, indicator, last.training_groups_)
 
     def _held_out_scores(self, X: Any, y: Any, groups: Any) -> Any:
         def score(fitted: Any, held: Any) -> Any:

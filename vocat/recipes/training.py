@@ -18,6 +18,7 @@ from vocat.evaluation.places import judge
 from vocat.evaluation.thresholds import class_thresholds
 from vocat.models.base import emit
 from vocat.recipes.evidence import class_names, evidence_tiles, names_patches
+from vocat.recipes.feature_cache import vectors_of
 from vocat.runtime.errors import InputError, listing
 from vocat.runtime.parallel import chunks, parallel_map
 
@@ -45,11 +46,11 @@ class Trial:
     notes: list[str]
     photographs: list[Path]  # All that were read, in training too.
     places: Places | None = None
+    checked: tuple[Split, Floats] | None = None  # After training: every held-out score.
 
 
-def readable_only(data: Dataset, *, skip: bool, splits: Collection[str] = SPLITS) -> Dataset:
-    """Check every photograph before the long work starts. With ``skip``, leave bad ones out."""
-    data.require_photographs("Recipes")
+def problems_with(paths: list[Path]) -> list[str | None]:
+    """For each photograph, why it cannot be read."""
 
     def problem(path: Path) -> str | None:
         try:
@@ -58,10 +59,15 @@ def readable_only(data: Dataset, *, skip: bool, splits: Collection[str] = SPLITS
             return str(error)
         return None
 
+    return parallel_map(problem, paths, progress="Checking")
+
+
+def readable_only(data: Dataset, *, skip: bool, splits: Collection[str] = SPLITS) -> Dataset:
+    """Check every photograph before the long work starts. With ``skip``, leave bad ones out."""
+    data.require_photographs("Recipes")
+
     found = {
-        name: parallel_map(problem, split.paths, progress="Checking")
-        for name, split in data.splits.items()
-        if name in splits
+        name: problems_with(split.paths) for name, split in data.splits.items() if name in splits
     }
     problems = [text for texts in found.values() for text in texts if text]
     if problems and not skip:
@@ -111,7 +117,7 @@ def train(
     judged = ~np.isnan(classifier.held_out_).any(axis=1)
     held, scores = fitted.take(judged), classifier.held_out_[judged]
     if data.val_was_given and not use_all and len(data.val) and classifier.multilabel_:
-        both = np.vstack([scores, model.predict_proba(data.val.paths)])
+        both = np.vstack([scores, model[1:].predict_proba(vectors_of(model[0], data.val.paths))])
         classifier.threshold_ = class_thresholds((held + data.val).indicator, both)
     on_fitted()
     sizes = dict(zip(data.classes, fitted.labels.sum(axis=0)))
@@ -120,9 +126,13 @@ def train(
     ]
     if use_all or not data.test.labels.any():
         source = "training images, each scored by a classifier that was fitted without it"
-        return Trial(source, data.classes, held, scores, thresholds_of(model), notes, fitted.paths)
+        trial = Trial(source, data.classes, held, scores, thresholds_of(model), notes, fitted.paths)
+        return replace(trial, checked=(held, scores))
     trial = evaluate(model, data, locate=names_patches(model))
-    return replace(trial, notes=trial.notes + notes, photographs=data.everything.paths)
+    checked = held + trial.split, np.vstack([scores, trial.scores])
+    return replace(
+        trial, notes=trial.notes + notes, photographs=data.everything.paths, checked=checked
+    )
 
 
 def evaluate(model: Any, data: Dataset, *, use_all: bool = False, locate: bool = True) -> Trial:
@@ -171,7 +181,7 @@ def _scores_and_places(model: Any, split: Split, locate: bool) -> tuple[Floats, 
         return [judge(maps, split.boxes[row], classes, size) for maps in (tiles, None)]
 
     for batch in chunks(len(split), 512):
-        vectors = model[0].transform(split.paths[batch])
+        vectors = vectors_of(model[0], split.paths[batch])
         scores.append(model[1:].predict_proba(vectors))
         pairs = [pair for pair in enumerate(vectors, batch.start) if pair[0] in boxed]
         hits += parallel_map(judged, pairs, model[0].n_jobs, progress="Locating")
@@ -185,6 +195,14 @@ def _trained_on(model: Any, split: Split, data: Dataset) -> NDArray[np.bool_]:
     related = data.everything.take(np.isin(data.everything.groups, split.groups))
     seen = seen_before(related.paths, model[-1].training_digests_)
     return np.isin(split.groups, related.groups[seen])
+
+
+def label_margins(indicator: Floats, scores: Floats, *, single_label: bool) -> Floats:
+    """By how much held-out probabilities agree with each picture's labels. Wrong ones come lowest."""
+    if single_label:
+        given = indicator == 1
+        return (scores * given).sum(axis=1) - np.where(given, 0, scores).max(axis=1)
+    return np.nan_to_num((2 * indicator - 1) * (2 * scores - 1), nan=1).min(axis=1)
 
 
 def chosen_labels(scores: Floats, thresholds: Floats | None) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """The page and tables that ``vocat train`` and ``vocat evaluate`` write."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
 from vocat.evaluation.places import MEASURES, hit_rates
 from vocat.evaluation.thresholds import label_confusions
 from vocat.features.learned import LearnedFeatures
-from vocat.recipes.training import Places, Trial, chosen_labels
+from vocat.recipes.training import Places, Trial, chosen_labels, label_margins
 from vocat.reports.pages import page
 from vocat.runtime.files import OwnFiles
 from vocat.study import tables
@@ -23,14 +24,14 @@ from vocat.views import plots
 from vocat.views.theme import PAGE, panels
 from vocat.views.widget import address, rendered, stamped, thumbnail
 
-_MOST_CURVES, _MOST_MISTAKES, _MOST_MIX_UPS = 24, 300, 5
+_MOST_CURVES, _MOST_MISTAKES, _MOST_MIX_UPS, _MOST_SUSPECTS = 24, 300, 5, 30
 _MEANINGS = (
     "Pointing (% of strongest points on the object)",
     "CorLoc (% of boxes that overlap a true one by half)",
 )
 _FILES = (
     "classes.csv", "scores.csv", "confusion.csv", "mistakes.csv", "splits.csv", "summary.json",
-    "index.html",
+    "suspects.csv", "index.html",
 )  # fmt: skip
 
 
@@ -79,6 +80,9 @@ def write_trial(
         "mistakes.csv": mistakes.drop(columns="row"),
         "splits.csv": tables.split_table(data),
     }
+    suspects, suspect_cards = _suspects(trial)
+    if suspects is not None:
+        files["suspects.csv"] = suspects
     texts = {
         name: csv_text(table.assign(dataset=data.title) if data.synthetic else table)
         for name, table in files.items()
@@ -91,7 +95,8 @@ def write_trial(
         lines=lines,
         notes=trial.notes,
         mix_ups=_mix_ups(confusions, trial.classes),
-        cards=_cards(trial, chosen, mistakes),
+        cards=_cards(trial, chosen, mistakes.row.unique()[:_MOST_MISTAKES]),
+        suspects=suspect_cards,
         n_wrong=mistakes.row.nunique(),
         files=files,
         classes=tables.for_screen(
@@ -124,7 +129,21 @@ def _mix_ups(confusions: pd.DataFrame, classes: list[str]) -> list[tuple[str, st
     return sorted(pairs, key=lambda pair: -pair[2])[:_MOST_MIX_UPS]
 
 
-def _cards(trial: Trial, chosen: Any, mistakes: pd.DataFrame) -> list[dict[str, str]]:
+def _suspects(trial: Trial) -> tuple[pd.DataFrame | None, list[dict[str, str]]]:
+    """Every picture, with the likeliest wrong labels first; and cards for the first few."""
+    if trial.checked is None:
+        return None, []
+    split, scores = trial.checked
+    margins = label_margins(split.indicator, scores, single_label=trial.thresholds is None)
+    order = np.argsort(margins, kind="stable")
+    table = tables.score_table(split, trial.classes, scores)
+    table.insert(2, "margin", margins, allow_duplicates=True)
+    chosen, first = chosen_labels(scores, trial.thresholds), order[:_MOST_SUSPECTS]
+    cards = _cards(replace(trial, split=split, scores=scores), chosen, first[margins[first] < 0])
+    return table.iloc[order], cards
+
+
+def _cards(trial: Trial, chosen: Any, rows: Any) -> list[dict[str, str]]:
     split, names = trial.split, np.array(trial.classes)
     return [
         {
@@ -135,7 +154,7 @@ def _cards(trial: Trial, chosen: Any, mistakes: pd.DataFrame) -> list[dict[str, 
                 f"{names[c]} ({trial.scores[row, c]:.0%})" for c in np.flatnonzero(chosen[row])
             ),
         }
-        for row in mistakes.row.unique()[:_MOST_MISTAKES]
+        for row in rows
     ]
 
 

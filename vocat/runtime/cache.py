@@ -20,7 +20,7 @@ from vocat.runtime.keys import key_of
 from vocat.runtime.parallel import parallel_stream
 
 MISSING: Any = object()
-STAGES, DATASETS, SCRATCH = "stages", "datasets", "scratch"
+STAGES, FEATURES, DATASETS, SCRATCH = "stages", "features", "datasets", "scratch"
 # Not the usual record, whose files are taken for output and never read as photographs.
 DATASET_RECORD = ".vocat-dataset"
 
@@ -116,7 +116,7 @@ def clear_cache(*, datasets: bool = False) -> list[Path]:
     """Remove what vocat wrote. Returns the files that it keeps, because they have changed."""
     changed = []
     for part, owners in _parts().items():
-        if part == STAGES or datasets:
+        if part != DATASETS or datasets:
             remove_scratch(cache_folder() / part)
             for own in owners:
                 changed += [own.folder / name for name in own.remove()]
@@ -129,5 +129,6 @@ def _parts() -> dict[str, list[OwnFiles]]:
     records = cache_folder().glob(f"{DATASETS}/*/{DATASET_RECORD}")
     return {
         STAGES: [OwnFiles(cache_folder() / STAGES)],
+        FEATURES: [OwnFiles(cache_folder() / FEATURES)],
         DATASETS: [OwnFiles(record.parent, DATASET_RECORD) for record in records],
     }

@@ -1,4 +1,4 @@
-"""The widgets whose behaviour is a script in ``static``, so that no step waits for the kernel."""
+"""The widgets whose behaviour is a script in ``static``, which draws them in the browser."""
 
 import traitlets
 from anywidget import AnyWidget
@@ -21,3 +21,12 @@ class Flipbook(AnyWidget):
 
     unit = traitlets.Unicode("frame").tag(sync=True)
     frames: traitlets.List[list[str]] = traitlets.List().tag(sync=True)
+
+
+class LabellerView(AnyWidget):
+    """It only shows and asks. Python keeps the labels, so what is on show has been saved."""
+
+    _esm, _css = static("labeller.js"), static("labeller.css")
+
+    pictures = traitlets.Dict().tag(sync=True)
+    state = traitlets.Dict().tag(sync=True)

@@ -1,0 +1,68 @@
+"""Telling a picture that is unlike every training class.
+
+A classifier's probabilities cannot: they only say which class it is least unlike. Here a picture's
+familiarity is its likeness to the nearest training picture, plus the top score of a ridge
+regression, which falls to nothing far from the data.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocat.evaluation.curves import Floats
+from vocat.features.learned import PatchTokens, joined
+from vocat.models.gram import Rows
+from vocat.models.linear import ridge
+from vocat.runtime.spill import release
+
+FLAGGED = 0.03  # The share of known pictures that are called new.
+_MOST_PICTURES, _LENGTH = 2000, 1152
+
+
+def summaries(encoder: Any, vectors: Any) -> Rows:
+    """A short vector of unit length for each of an encoder's rows."""
+    short = np.zeros((len(vectors), _LENGTH), np.float32)
+    for own, row in zip(short, vectors):
+        if isinstance(encoder, PatchTokens):
+            whole, grid = PatchTokens.unpack(row)
+            own[:] = joined(whole, grid.reshape(-1, whole.shape[1]))
+        else:  # Adding up distant columns keeps distances about as they were.
+            own[:] = np.bincount(np.arange(len(row)) % _LENGTH, row, _LENGTH)
+        release(vectors)
+    return short / np.linalg.norm(short, axis=1, keepdims=True).clip(1e-12)
+
+
+def learn_familiar(short: Rows, indicator: Floats, groups: NDArray[np.intp]) -> dict[str, Any]:
+    """What ``unfamiliarity`` needs, as plain arrays for a model file."""
+    usable = np.flatnonzero(short.any(axis=1) & ~np.isnan(indicator).all(axis=1))
+    rows = np.sort(np.random.default_rng(0).permutation(usable)[:_MOST_PICTURES])
+    known, groups = short[rows].astype(np.float16), groups[rows]
+    distances = _distances(known, known)
+    gamma = 2 / max(float(distances.mean()), 1e-9)
+    solution = ridge.solve_gram(np.exp(-gamma * distances), indicator[rows], groups, [0.03])
+    nearest = np.where(groups[:, None] == groups, 2, distances).min(axis=1)
+    signs = np.column_stack([nearest, -solution.held_out.max(axis=1)])
+    weights = 1 / signs.std(axis=0).clip(1e-6)
+    held_out = np.sort(signs @ weights)[::-1]
+    n_above = int(FLAGGED * (len(rows) + 1))
+    return {
+        "known": known,
+        "gamma": gamma,
+        "duals": solution.weights.astype(np.float32),
+        "intercepts": solution.intercepts,
+        "weights": weights,
+        "cut": float(held_out[max(n_above - 1, 0)]),
+    }
+
+
+def unfamiliarity(familiar: dict[str, Any], short: Rows) -> Floats:
+    """Above zero for a picture that is new."""
+    distances = _distances(short, familiar["known"])
+    scores = np.exp(-familiar["gamma"] * distances) @ familiar["duals"] + familiar["intercepts"]
+    signs = np.column_stack([distances.min(axis=1), -scores.max(axis=1)])
+    return signs @ familiar["weights"] - familiar["cut"]
+
+
+def _distances(left: NDArray[Any], right: NDArray[Any]) -> Rows:
+    return (1 - left.astype(np.float32) @ right.astype(np.float32).T).clip(0)
