@@ -1,14 +1,18 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
 import vocat
+from vocat import cli
 from vocat.data.readers.voc import with_thesis_classes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -92,11 +96,27 @@ def require():
     return check
 
 
+def in_this_process(words):
+    out, errors = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(errors), mock.patch.dict(os.environ):
+        try:
+            status = cli.main(words)
+        except SystemExit as stop:
+            status = stop.code
+    return subprocess.CompletedProcess(words, status, out.getvalue(), errors.getvalue())
+
+
 @pytest.fixture(scope="session")
 def command():
+    """Runs ``vocat``. A new process costs seconds, so one needs ``run``, ``cwd`` or ``env``."""
+
     def run(*arguments, succeeds=True, **options):
-        line = [sys.executable, "-m", "vocat", *map(str, arguments)]
-        done = subprocess.run(line, capture_output=True, encoding="utf-8", timeout=1200, **options)
+        words = list(map(str, arguments))
+        if options or words[0] == "run":
+            line = [sys.executable, "-m", "vocat", *words]
+            done = subprocess.run(line, capture_output=True, encoding="utf-8", **options)
+        else:
+            done = in_this_process(words)
         assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

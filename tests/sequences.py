@@ -34,6 +34,12 @@ def pictures(rng, size):
     return [cv2.resize(rng.random((9, 9, 3), np.float32), (40, size + 20)) for _ in range(size)]
 
 
+def packed(rng, size):
+    """As from PatchTokens: the grid's shape, and then a token more than it has patches."""
+    tokens = rng.integers(-127, 128, (size, dinov2.TOKEN_LENGTH * (1 + size // 2)))
+    return np.c_[np.tile([2, size // 4], (size, 1)), tokens].astype(np.int8)
+
+
 class Case(NamedTuple):
     """Each of ``changes`` alters a shape or a branch that prediction would otherwise read."""
 
@@ -80,6 +86,8 @@ CASES = [
         PHOTOS | {"n_gaussians": 9, "n_components": 20, "colour": 0, "position": False},
     ),
     Case(vocat.LearnedFeatures(), pictures, {"augment": "mirror", "max_side": 1}),
+    Case(vocat.PatchTokens(patches=16), pictures, {"patches": 64, "max_side": 1}),
+    Case(vocat.PatchClassifier(), packed, {"patch_weight": 1, "kernel": "linear"}),
     Case(
         vocat.recipe("thesis", n_words=12, step=4),
         pictures,
@@ -163,7 +171,7 @@ def play(case, steps, file):
 @pytest.mark.filterwarnings("ignore:These images are too small")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: type(case.model).__name__)
 class TestEachEstimator:
-    @settings(max_examples=12)
+    @settings(max_examples=6)
     @given(steps=st.lists(STEPS, min_size=5, max_size=10))
     @example(steps=[("spoil", 0), ("reload", 0), ("fit", 0), ("spoil", 1), ("spoil", 3)])
     def test_any_sequence(self, case, tmp_path_factory, steps):

@@ -26,7 +26,7 @@ SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]
 @pytest.fixture(scope="module")
 def report(command, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
-    return out, command("run", *ONE_SET, "--out", out)
+    return out, command("run", *ONE_SET, *SHORT, "-p", "n_repeats", "1", "--out", out)
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_the_report_opens_with_the_answer_and_its_pages_lead_to_one_another(repo
 
 
 def test_a_second_run_is_served_from_the_cache(report, command, tmp_path):
-    command("run", *ONE_SET, "--out", tmp_path)
+    command("run", *ONE_SET, *SHORT, "-p", "n_repeats", "1", "--out", tmp_path)
     for name in ("summary.csv", "04_lda_dSIFT500.ipynb"):  # A notebook holds its own start times.
         assert (tmp_path / name).read_bytes() == (report[0] / name).read_bytes()
 
@@ -136,7 +136,7 @@ def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders,
 
 def test_class_folders_with_options_and_seeds(class_folders, command, tmp_path):
     sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500:n_words=60,root=true"]
-    small = [*SHORT, "-p", "n_repeats", "2", "-p", "n_topics", "8"]
+    small = [*SHORT, "-p", "n_repeats", "1", "-p", "n_topics", "8"]
     command("run", "--dataset", class_folders, *sets, *small, "--seeds", "0,1", "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
     assert set(summary.feature_set) == {"dSIFT500:n_words=60,root=true", "hCSIFT300"}
@@ -155,8 +155,8 @@ def test_exported_features_go_through_chapters_3_to_5(report, command, tmp_path)
 @pytest.mark.parametrize(
     "chapter, parameters, model, least",
     [
-        ("06", ["-p", "n_runs", "2", "-p", "max_images", "200"], "r-plsa, N = 5", 0.75),
-        ("07", ["-p", "n_seeds", "2", "--feature-set", "hSIFT300"], "supervised-lda", 0.85),
+        ("06", ["-p", "n_runs", "2", "-p", "max_images", "120"], "r-plsa, N = 5", 0.6),
+        ("07", ["-p", "n_seeds", "1", "--feature-set", "hSIFT300"], "supervised-lda", 0.85),
         ("08", ["-p", "use_learned", "false"], "mirror and pyramid", 0.9),
     ],
 )

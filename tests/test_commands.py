@@ -46,7 +46,8 @@ def test_training_reports_what_evaluating_finds(trained, class_folders, command)
 
 
 def test_a_new_process_predicts_the_same_and_explains(trained, class_folders, command, tmp_path):
-    table = pd.read_csv(io.StringIO(command("predict", trained[0], class_folders).stdout))
+    done = command("predict", trained[0], class_folders, cwd=tmp_path)
+    table = pd.read_csv(io.StringIO(done.stdout))
     assert list(table) == ["path", "labels", "city", "coast", "forest"] and len(table) == 48
     np.testing.assert_allclose(
         table.iloc[:, 2:], vocat.load_model(trained[0]).predict_proba(list(table.path)), atol=1e-5

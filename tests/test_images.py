@@ -330,8 +330,8 @@ def test_a_large_transparent_picture_is_never_held_as_floats(tmp_path):
 def test_a_panorama_is_told_the_max_side_that_would_do(demo, picture, tmp_path):
     picture.resize((20_000, 400)).save(tmp_path / "wide.jpg")
     bag = vocat.BagOfWords(n_words=4, max_side=500, n_jobs=1).fit(demo.train.paths[:2])
-    with pytest.warns(FeaturelessImageWarning, match="wide.jpg: .*raise max_side to 650"):
+    with pytest.warns(FeaturelessImageWarning, match="wide.jpg: .*raise max_side to 950"):
         bag.transform([tmp_path / "wide.jpg"])
-    bag.set_params(max_side=650).fit(demo.train.paths[:2])
+    bag.set_params(max_side=950).fit(demo.train.paths[:2])
     assert bag.transform([tmp_path / "wide.jpg"]).any()
     assert "max_side" not in why_too_small(np.zeros((5, 900)), 500, 13)

@@ -102,7 +102,8 @@ def test_probabilities_agree_with_libsvm_within_its_own_spread(digits, require):
     )
     # libsvm draws its folds from the C library's generator, so both sides are averaged over runs.
     labels = np.eye(10, dtype=bool)[y]
-    theirs = [peers.libsvm_probabilities(train, labels, test, 2, 2**-5) for _ in range(20)]
+    libsvm = peers.libsvm_given(train, labels, test, 2**-5)
+    theirs = [libsvm(2) for _ in range(20)]
     spread = np.mean([abs(first - second).mean() for first, second in combinations(theirs, 2)])
 
     def gap(cost):

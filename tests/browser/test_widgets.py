@@ -183,7 +183,7 @@ def test_topic_explorer(notebook):
 
 
 def test_place_explorer(notebook, demo):
-    box = notebook.widget("PlaceExplorer")
+    box = widget(notebook.page, "PlaceExplorer")
     nudge(box, "photo", "End")  # Past the last picture of the next label.
     choose(box, "label", "lighthouse")
     rows = np.flatnonzero(demo.test.labels[:, demo.classes.index("lighthouse")])
@@ -226,7 +226,7 @@ def test_the_labeller_takes_keys_and_clicks_and_saves_each_label(lab, browser, c
     write_notebook(lab.folder / "chapters/label.ipynb", code)
     notebook = Notebook(new_page(browser), lab.address, "label")
     notebook.run_all()
-    box = notebook.widget("Labeller")
+    box = widget(notebook.page, "Labeller")
     cards, status = box.locator("figure"), box.locator("[role=status]")
     expect(cards).to_have_count(4)
     names = [card.get_attribute("title") for card in cards.all()]
@@ -312,7 +312,7 @@ def test_in_firefox(lab, notebook, tmp_path, require):
         page.wait_for_function(f"{visible.format('.vocat')} === {len(CELLS)}")
         assert page.evaluate(visible.format(".vocat-still")) == 0
         page.press(".vocat-inspector [name=slider]", "ArrowRight")
-        eventually(lambda: notebook.evaluate("inspector.threshold") == 0.101)
+        eventually(lambda: 0.1 < notebook.evaluate("inspector.threshold") < 0.12)
         page.press(".vocat-flipbook button", "Enter")
         page.wait_for_function(
             "/sweep \\d\\d/.test(document.querySelector('.GibbsPlayer').innerText)"

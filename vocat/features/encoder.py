@@ -76,7 +76,7 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         ):
             vectors[row] = vector
             if not vector.any():
-                why = why_too_small(photos[row], self.max_side, SMALLEST_SIDE)
+                why = why_too_small(photos[row], self.max_side, self._smallest_side)
                 featureless.append(_name(photos[row], row) + (f": {why}" if why else ""))
             if row % 256 == 255:
                 release(vectors)
@@ -118,6 +118,11 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
     @property
     def n_outputs(self) -> int:
         raise NotImplementedError
+
+    @property
+    def _smallest_side(self) -> int:
+        """The span of the smallest patch's cells."""
+        return max(SMALLEST_SIDE, 3 * int(np.min(getattr(self, "bin_sizes", 0))) + 1)
 
     @property
     def _reads_grey(self) -> bool:

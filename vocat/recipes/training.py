@@ -198,7 +198,7 @@ def _trained_on(model: Any, split: Split, data: Dataset) -> NDArray[np.bool_]:
 
 
 def label_margins(indicator: Floats, scores: Floats, *, single_label: bool) -> Floats:
-    """By how much held-out probabilities agree with each picture's labels. Wrong ones come lowest."""
+    """How far held-out probabilities agree with each picture's labels. Wrong ones come lowest."""
     if single_label:
         given = indicator == 1
         return (scores * given).sum(axis=1) - np.where(given, 0, scores).max(axis=1)

@@ -27,7 +27,7 @@ def for_teacher(notebook: Any) -> Any:
     for cell in filter(role, notebook.cells):
         if role(cell) == "exercise":
             name = re.findall(r"def (\w+)", cell.source)[0]
-        marks = cell.metadata["nbgrader"] = {
+        marks: dict[str, Any] = {
             "schema_version": 3,
             "grade_id": f"{name}-{role(cell)}",
             "solution": role(cell) != "check",
@@ -39,6 +39,7 @@ def for_teacher(notebook: Any) -> Any:
             marks["points"] = 0  # Only a person can mark it, so its worth is theirs to set.
         elif role(cell) == "check":
             marks["points"] = 1 if cell.source.startswith("check(") else 2
+        cell.metadata["nbgrader"] = marks
     return notebook
 
 
