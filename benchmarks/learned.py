@@ -36,7 +36,7 @@ from vocat.study.tables import UNIT, as_markdown
 
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
-PATCHES = {"default": None, "192": 192, "128": 128}
+PATCHES = {"default": None, "192": 192, "96": 96}
 TIMED_PHOTOGRAPHS, DRAWS = 20, 5
 
 
@@ -107,7 +107,7 @@ def voc(options):
     for name, patches in PATCHES.items():
         yield {"patches": name, **trained(patches, train.target)}
     shuffled = np.random.default_rng(0).permutation(train.target)
-    yield {"patches": "128, with shuffled labels", **trained(128, shuffled)}
+    yield {"patches": "96, with shuffled labels", **trained(96, shuffled)}
     centre = scored(np.zeros(val.labels.shape), [None] * len(val))
     chance = as_percent(chance_aps(val.indicator).mean())
     yield {"patches": "none: chance, and the centre", **centre, "mean AP": chance}

@@ -21,23 +21,25 @@ def libsvm_given(train, labels, test, gamma):
 
     As in the thesis, an image is repeated for each of its labels.
     """
-    from libsvm import svmutil
+    from libsvm import svm, svmutil
+
+    def given(vectors, y):
+        """libsvm wants each row's number first, and a value in every place."""
+        kernel = rbf_kernel(vectors, train[rows], gamma) + 1e-300
+        numbered = csr_matrix(np.column_stack([np.arange(1, len(kernel) + 1), kernel]))
+        return svm.svm_problem(y, numbered, isKernel=True)
 
     rows, classes = np.nonzero(labels)
-    among, new = (_numbered(rbf_kernel(own, train[rows], gamma)) for own in (train[rows], test))
-    problem = svmutil.svm_problem(classes, among, isKernel=True)
+    problem, new = given(train[rows], classes), given(test, np.zeros(len(test)))
 
     def probabilities(cost):
         model = svmutil.svm_train(problem, f"-t 4 -c {cost} -b 1 -m 500 -q")
-        chances = svmutil.svm_predict(np.zeros(len(test)), new, model, "-b 1 -q")[2]
-        return np.array(chances)[:, np.argsort(model.get_labels())]
+        chances = np.empty((len(test), model.get_nr_class()))
+        for row, own in enumerate(chances):  # svm_predict would copy each value in Python.
+            svm.libsvm.svm_predict_probability(model, new.x[row], np.ctypeslib.as_ctypes(own))
+        return chances[:, np.argsort(model.get_labels())]
 
     return probabilities
-
-
-def _numbered(kernel):
-    """libsvm wants each row's number first, and a value in every place."""
-    return csr_matrix(np.column_stack([np.arange(1, len(kernel) + 1), kernel + 1e-300]))
 
 
 def documents(counts):

@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 import vocat
+from vocat.features.descriptors import dinov2
 from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.reports import book, homework, planning
 
@@ -165,6 +166,23 @@ def test_later_chapters(command, tmp_path, chapter, parameters, model, least):
     assert pd.read_csv(tmp_path / "summary.csv").set_index("model").mean_ap[model] > least
 
 
+def test_the_project_goes_from_labels_to_sorted_folders(command, require, class_folders, tmp_path):
+    require(dinov2.available(), "DINOv2's weights")
+    given = (
+        "-p",
+        "folder",
+        shutil.copytree(class_folders, tmp_path / "photos"),
+        "-p",
+        "precision",
+        "0.6",
+    )
+    command("run", "--chapter", book.NOTEBOOKS["project"], *given, cwd=tmp_path)
+    copies = list(tmp_path.glob("my-project/sorted/[a-z]*/*.jpg"))
+    assert len(copies) > 40 and all(
+        (class_folders / c.parent.name / c.name).exists() for c in copies
+    )
+
+
 def test_plain_papermill_saves_files_and_refuses_a_misspelt_parameter(tmp_path):
     def run(*parameter):
         chapter, saving = book.FOLDER / "01_dataset.ipynb", ["-p", "out", "results"]
@@ -228,7 +246,7 @@ def test_parameters_are_checked_before_anything_runs():
     assert len(runs) == 14 and runs[-1].parameters["official_classes"] is False
 
 
-@pytest.mark.parametrize("script", book.CHAPTERS.values(), ids=book.CHAPTERS)
+@pytest.mark.parametrize("script", book.NOTEBOOKS.values(), ids=book.NOTEBOOKS)
 def test_each_notebook_is_its_script_executed(script):
     cells = nbformat.read(script.with_suffix(".ipynb"), 4).cells
     expected = homework.for_teacher(book.read_chapter(script)).cells

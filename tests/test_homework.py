@@ -56,7 +56,7 @@ def test_students_get_checks_and_no_solutions_even_from_a_full_copy(command, tmp
     for name, script in book.CHAPTERS.items():
         assert all(line in text_of(tmp_path / f"{name}.ipynb") for line in secrets(script))
     command("lab", tmp_path, "--copy-only", "--student")
-    paths = sorted(tmp_path.glob("[!.]*"))
+    paths = sorted(tmp_path.glob("[0-9]*"))
     assert [path.name for path in paths] == [f"{name}.ipynb" for name in book.CHAPTERS]
     for path, script in zip(paths, book.CHAPTERS.values()):
         text, notebook = text_of(path), json.loads(path.read_bytes())

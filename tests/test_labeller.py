@@ -23,7 +23,7 @@ def folder(class_folders, tmp_path):
 
 
 def truth(name):
-    return ["city", "coast", "=forest, dark"][int(name[:2]) // 16]
+    return ["city", "coast", "=dark forest"][int(name[:2]) // 16]
 
 
 def test_labelling_from_nothing_gives_a_table_that_train_reads(folder):
@@ -32,10 +32,10 @@ def test_labelling_from_nothing_gives_a_table_that_train_reads(folder):
     while labeller.batch:
         for name in labeller.batch:
             labeller.label(name, truth(name))
-    data = vocat.load_dataset(folder).everything
-    classes = vocat.load_dataset(folder).classes
-    assert [classes[c] for c in data.target] == [truth(path.name) for path in data.paths]
-    assert len(data) == 48 and len(labeller.sheet.checks) == 8
+    data = vocat.load_dataset(folder)
+    read = [data.classes[column] for column in data.everything.target]
+    assert read == [truth(name) for name in data.everything.ids]
+    assert len(read) == 48 and len(labeller.sheet.checks) == 8
 
 
 def test_undo_goes_back_across_a_batch(folder):

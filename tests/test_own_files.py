@@ -79,7 +79,7 @@ def test_copies_keep_a_readers_edits(command, tmp_path):
     command("lab", tmp_path, "--copy-only")
     (tmp_path / "03_svm.ipynb").write_bytes(b"my work")
     (tmp_path / "03_svm.py").unlink()
-    assert copy_chapters(tmp_path) == (len(book.CHAPTERS) - 1, 1)
+    assert copy_chapters(tmp_path) == (len(book.NOTEBOOKS) - 1, 1)
     assert (tmp_path / "03_svm.ipynb").read_bytes() == b"my work"
     assert not (tmp_path / "03_svm.py").exists()
 

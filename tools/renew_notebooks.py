@@ -81,4 +81,4 @@ def smaller(png):
 
 if __name__ == "__main__":
     chosen = [book.find_chapter(name) for name in sys.argv[1:]]
-    sys.exit(renew(chosen or list(book.CHAPTERS.values())))
+    sys.exit(renew(chosen or list(book.NOTEBOOKS.values())))

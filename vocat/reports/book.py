@@ -12,6 +12,7 @@ from vocat.runtime.fingerprint import PACKAGE
 # The wheel carries the notebooks inside the package; a checkout has them beside it.
 FOLDER = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent / "notebooks"
 CHAPTERS = {path.stem: path for path in sorted(FOLDER.glob("[0-9][0-9]_*.py"))}
+NOTEBOOKS = CHAPTERS | {"project": FOLDER / "project.py"}  # The project is no part of a report.
 THESIS_CHAPTERS = list(CHAPTERS.values())[:5]
 _SUFFIXES = (".py", ".ipynb", ".md")
 

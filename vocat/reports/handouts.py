@@ -27,7 +27,7 @@ def copy_chapters(folder: Path, audience: str = "reader") -> tuple[int, int]:
         )
         raise InputError(listing(heading, leaks))
     written = 0
-    for name, source in book.CHAPTERS.items():
+    for name, source in book.NOTEBOOKS.items():
         notebook, script = folder / f"{name}.ipynb", folder / f"{name}.py"
         # A new half of a pair would be newer than the reader's half, and jupytext would prefer it.
         if not {path.name for path in (notebook, script) if path.exists()} <= unchanged:
@@ -46,13 +46,13 @@ def copy_chapters(folder: Path, audience: str = "reader") -> tuple[int, int]:
         if audience == "reader":
             own.write(script.name, jupytext.writes(chapter, "py:percent"))
         written += 1
-    return written, len(book.CHAPTERS) - written
+    return written, len(book.NOTEBOOKS) - written
 
 
 def _with_solutions(folder: Path, unchanged: set[str]) -> list[Path]:
     """Files that would still hold solutions, such as JupyterLab's checkpoints."""
     found = []
-    for name in book.CHAPTERS:
+    for name in book.NOTEBOOKS:
         pair = {path.name for path in folder.glob(f"{name}.*") if path.suffix in (".py", ".ipynb")}
         for path in folder.rglob(f"{name}*.*"):
             renewed = path.parent == folder and path.name in pair and pair <= unchanged

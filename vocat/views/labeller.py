@@ -85,8 +85,8 @@ class Labeller(Explorer):
     def label(self, name: str, label: str) -> None:
         """Give a photograph of the batch its label. An empty one skips it."""
         typed = " ".join(label.split())
-        if set(typed) & set(";|"):
-            raise InputError("A label cannot hold ; or |, which part several labels.")
+        if set(typed) & set(",;|"):
+            raise InputError("A label cannot hold , ; or |. In a table, those part several labels.")
         label = next((known for known in self.classes if folded(known) == folded(typed)), typed)
         self._history.append((name, self.sheet.labels.get(name, ""), self._batch))
         self.skipped.discard(name) if label else self.skipped.add(name)
