@@ -680,7 +680,7 @@ for part in (16, 4, 1):
 ### BEGIN HIDDEN TESTS
 coins = np.random.default_rng(0).integers(2, size=(1600, 2))
 hints = coins + np.random.default_rng(1).normal(size=coins.shape)
-assert 2.5 < interval_width(coins[:100], hints[:100]) / interval_width(coins, hints) < 6
+assert 0.03 < interval_width(coins, hints) < 0.045 < interval_width(coins[:400], hints[:400])
 ### END HIDDEN TESTS
 
 # %% [markdown] tags=["explanation"]

@@ -1,5 +1,6 @@
 """What a cell of labels means, in text files, workbooks and DataFrames."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +114,12 @@ def test_a_dataframe_is_a_source_or_the_labels_of_a_folder(tmp_path):
 def test_a_misspelt_keyword_gets_the_near_match(read, keyword, value, near):
     with pytest.raises(vocat.InputError, match=f"Did you mean '{near}'"):
         read("label,patient,split", ["cat,1,train", "dog,2,test"], **{keyword: value})
+
+
+def test_a_table_with_no_column_of_labels_is_named_as_the_cause(class_folders, tmp_path):
+    for number, path in enumerate(sorted(class_folders.glob("city/*"))[:4]):
+        shutil.copy(path, tmp_path / f"{number}.jpg")
+    rows = (f"{number}.jpg,{number}.5,train\n" for number in range(4))
+    (tmp_path / "sheet.csv").write_text("file,size,split\n" + "".join(rows), encoding="utf-8")
+    with pytest.raises(vocat.InputError, match="has no column of labels among: file, size"):
+        vocat.load_dataset(tmp_path)

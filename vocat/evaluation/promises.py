@@ -55,7 +55,9 @@ def for_precision(present: NDArray[np.bool_], scores: Floats, precision: float) 
     return Promise(None, _more_for_precision(hits, kept, int(present.sum()), precision))
 
 
-def _more_for_precision(hits: Floats, kept: Floats, n_present: int, precision: float) -> int | None:
+def _more_for_precision(
+    hits: NDArray[np.intp], kept: NDArray[np.intp], n_present: int, precision: float
+) -> int | None:
     """Supposing that more pictures would be ranked as well as these, and half of them found."""
     hopeful = (hits > precision * kept) & (2 * hits >= n_present)
     growths = [_count_needed(h / k, precision) / k for h, k in zip(hits[hopeful], kept[hopeful])]

@@ -56,7 +56,7 @@ def _varied(short: Rows, rows: NDArray[np.intp], size: int) -> list[int]:
     if len(rows) <= size:
         return rows.tolist()
     vectors = short[rows]
-    likeness, picked = fit_centres(vectors, size, 0) @ vectors.T, []
+    likeness, picked = fit_centres(vectors, size, 0) @ vectors.T, list[int]()
     for to_centre in likeness:
         to_centre[picked] = -np.inf
         picked.append(int(to_centre.argmax()))

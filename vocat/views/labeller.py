@@ -137,7 +137,7 @@ class Labeller(Explorer):
         if list(self._view.pictures) != self.batch:
             photos = self.sheet.photos
             self._view.pictures = {name: thumbnail(photos[name], 260) for name in self.batch}
-        estimate = f"Accuracy on the rest: about {self.accuracy}%." if self.accuracy else ""
+        estimate = f"Of random pictures, it gets {self.accuracy}% right." if self.accuracy else ""
         self._view.state = {
             "classes": self.classes,
             "cards": [

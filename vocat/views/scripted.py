@@ -20,7 +20,7 @@ class Flipbook(AnyWidget):
     _esm, _css = static("flipbook.js"), static("flipbook.css")
 
     unit = traitlets.Unicode("frame").tag(sync=True)
-    frames: traitlets.List[list[str]] = traitlets.List().tag(sync=True)
+    frames: traitlets.List[tuple[str, str]] = traitlets.List().tag(sync=True)
 
 
 class LabellerView(AnyWidget):

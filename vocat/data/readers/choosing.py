@@ -164,8 +164,18 @@ def _readers(source: Source, naming: list[Columns], files: list[Path]) -> dict[s
         # Of several columns with no telling heading, none outweighs class folders.
         filed = has_class_folders(source)
         single = [columns for columns in possible if len(columns.candidates[0]) == 1]
+        if naming and not (filed or possible):
+            return {"folders": partial(_names_or_else, readers["folders"], readers["tables"])}
         found = {"folders": filed or not possible, "tables": bool(single if filed else possible)}
     return {name: readers[name] for name, plausible in found.items() if plausible}
+
+
+def _names_or_else(by_names: Reader, by_table: Reader) -> Reading:
+    """If the names hold no classes, then the table was meant to, and it can say what it lacks."""
+    try:
+        return by_names()
+    except InputError:
+        return by_table()
 
 
 def _choose(readers: dict[str, Reader], source: Source, broken: list[InputError]) -> Reading:

@@ -34,7 +34,7 @@ def read_coco(files: list[Path], source: Source) -> Reading:
         split = split_in(path.stem) if len(files) > 1 else None
         try:
             records = _read_file(path, source, reading, problems)
-            classes += [str(category["name"]) for category in source.json(path)["categories"]]
+            classes += [_name(category) for category in source.json(path)["categories"]]
         except KeyError as error:
             raise InputError(f"{path} has an entry with no {error}, which COCO needs.") from None
         except (TypeError, ValueError, AttributeError) as error:
@@ -54,6 +54,12 @@ def read_coco(files: list[Path], source: Source) -> Reading:
     reading.seen.update(files)
     reading.drop_unused_classes(classes)
     return reading
+
+
+def _name(category: dict[str, Any]) -> str:
+    if category["name"] is None:
+        raise ValueError(f"the category {category['id']} has no name")
+    return str(category["name"]).strip("\0")
 
 
 def _read_file(path: Path, source: Source, reading: Reading, problems: list[str]) -> list[Record]:
@@ -77,7 +83,7 @@ def _read_file(path: Path, source: Source, reading: Reading, problems: list[str]
         reading.notes.append(f"Left out {title}, because none of its photographs is here.")
         return []
     problems += missing
-    names = {str(category["id"]): str(category["name"]) for category in content["categories"]}
+    names = {str(category["id"]): _name(category) for category in content["categories"]}
     for annotation in content["annotations"]:
         owner = records.get(str(annotation["image_id"]))
         label = names.get(str(annotation["category_id"]))
