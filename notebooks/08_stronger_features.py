@@ -239,7 +239,7 @@ if with_network:
     encoder = vocat.PatchTokens().fit(sample)  # A row holds all of one picture's tokens.
     rows = np.vstack([cached(encoder.transform, part.paths) for part in (data.train, data.test)])
     tokens = (encoder.unpack(row)[1].reshape(-1, dinov2.TOKEN_LENGTH) for row in rows)
-    words = np.array([np.bincount(bag.quantise(own), minlength=500) for own in tokens])
+    words = np.array([np.bincount(bag.quantise(own).ravel(), minlength=500) for own in tokens])
 
     climb(words, {"DINOv2 words": chi2_svm})
     climb(rows, {"DINOv2, learned recipe": vocat.PatchClassifier()})

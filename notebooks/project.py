@@ -15,7 +15,8 @@
 # **Can you sort a whole folder by labelling only a few of its pictures?**
 #
 # Set `folder` below to your own photographs. They need no labels yet. If you leave it empty, we
-# practise on a temporary folder of drawn scenes, two thirds of which are labelled already.
+# practise on a temporary folder of drawn scenes, two thirds of which are labelled already, one of
+# them wrongly.
 #
 # Each step is one of the `vocat` commands, so you can also type it in a terminal. The first run
 # downloads a pretrained network of 88 MB.
@@ -32,6 +33,7 @@ import pandas as pd
 
 import vocat
 from vocat.lessons.chapter import Chapter
+from vocat.lessons.datasets import open_dataset
 from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.views import pictures
 
@@ -52,7 +54,9 @@ if not folder:
     photos.mkdir()
     names = [Path(shutil.copy(path, photos / f"{n}.jpg")).name for n, path in enumerate(some.paths)]
     known = pd.DataFrame({"file": names, "label": [scenes.classes[c] for c in some.target]})
-    known.sample(frac=2 / 3, random_state=0).to_csv(photos / "labels.csv", index=False)
+    known = known.sample(frac=2 / 3, random_state=0)
+    known.iloc[0, 1] = next(label for label in known.label if label != known.iloc[0, 1])
+    known.to_csv(photos / "labels.csv", index=False)
 
 
 def run(*words):
@@ -85,7 +89,7 @@ vocat.Labeller(photos)
 # Check the classes and their sizes. A misspelt label shows up here as a class of its own.
 
 # %%
-data = vocat.load_dataset(photos)
+data = open_dataset(photos)
 chapter = Chapter(data)
 
 # %% [markdown]

@@ -256,6 +256,9 @@ def test_each_notebook_is_its_script_executed(script):
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     kinds = {kind for cell in code for output in cell.outputs for kind in output.get("data", ())}
     assert kinds == {"text/plain", "text/html", "image/png"}
+    assert not [
+        output for cell in code for output in cell.outputs if output.get("name") == "stderr"
+    ]
     known = papermill.inspect_notebook(script.with_suffix(".ipynb"))
     assert list(known) == list(book.defaults_of(script))
 

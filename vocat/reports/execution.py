@@ -114,7 +114,10 @@ def _tidied(notebook: Any) -> Any:
         if book.tagged(cell, "injected-parameters"):
             cell.source = re.sub(r"(?m)^out = .*\n?", "", cell.source)
         if cell.cell_type == "code":
-            cell.outputs = [
-                o for o in cell.outputs if not (o.get("name") == "stderr" and "\r" in o.text)
-            ]
+            cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
     return notebook
+
+
+def _is_progress(output: Any) -> bool:
+    """A line that rewrites itself, or the moves of the cursor between two such lines."""
+    return output.get("name") == "stderr" and bool(re.search(r"\r|\x1b\[A|\A\s*\Z", output.text))
