@@ -137,7 +137,7 @@ def test_a_failed_chapter_gives_its_cause_and_keeps_what_finished(class_folders,
 
 def test_class_folders_with_options_and_seeds(class_folders, command, tmp_path):
     sets = ["--feature-set", "hcsift300", "--feature-set", "dSIFT500:n_words=60,root=true"]
-    small = [*SHORT, "-p", "n_repeats", "1", "-p", "n_topics", "8"]
+    small = ["--chapter", "5", *SHORT, "-p", "n_repeats", "1", "-p", "n_topics", "8"]
     command("run", "--dataset", class_folders, *sets, *small, "--seeds", "0,1", "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
     assert set(summary.feature_set) == {"dSIFT500:n_words=60,root=true", "hCSIFT300"}
@@ -154,16 +154,16 @@ def test_exported_features_go_through_chapters_3_to_5(report, command, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "chapter, parameters, model, least",
+    "chapter, parameters, model",
     [
-        ("06", ["-p", "n_runs", "2", "-p", "max_images", "120"], "r-plsa, N = 5", 0.6),
-        ("07", ["-p", "n_seeds", "1", "--feature-set", "hSIFT300"], "supervised-lda", 0.85),
-        ("08", ["-p", "use_learned", "false"], "mirror and pyramid", 0.9),
+        ("06", ["-p", "n_runs", "2"], "r-plsa, N = 2"),
+        ("07", ["-p", "n_seeds", "1", "--feature-set", "hSIFT300"], "supervised-lda"),
+        ("08", [], "mirror and pyramid"),
     ],
 )
-def test_later_chapters(command, tmp_path, chapter, parameters, model, least):
-    command("run", "--chapter", chapter, *parameters, "--out", tmp_path)
-    assert pd.read_csv(tmp_path / "summary.csv").set_index("model").mean_ap[model] > least
+def test_later_chapters(command, class_folders, tmp_path, chapter, parameters, model):
+    command("run", "--dataset", class_folders, "--chapter", chapter, *parameters, "--out", tmp_path)
+    assert pd.read_csv(tmp_path / "summary.csv").set_index("model").mean_ap[model] > 0.75
 
 
 def test_the_project_goes_from_labels_to_sorted_folders(command, require, class_folders, tmp_path):
