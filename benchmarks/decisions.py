@@ -5,6 +5,7 @@ python -m benchmarks.decisions DATA
 
 import json
 import sys
+import tempfile
 import time
 from itertools import batched
 from pathlib import Path
@@ -14,6 +15,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import vocat
+from benchmarks.commands import run_vocat
 from benchmarks.docs import replace_section
 from benchmarks.environments import environment
 from benchmarks.harness import duration
@@ -106,6 +108,7 @@ def wrong_labels(pool, short):
 
 def labelling(pool, short, sizes=(48, 96, 192, 384)):
     """Three fifths of the pictures can be labelled, and the rest are scored."""
+    next_batch(short, {0: "a", 1: "b"}, np.arange(2, 99), 12)  # Any compiling happens here.
     asked, at_random, errors, waits = [], [], [], []
     for seed in SEEDS:
         (train, test), labels, checks = halves(pool, seed, 0.6), {}, set()
@@ -139,10 +142,28 @@ def labelling(pool, short, sizes=(48, 96, 192, 384)):
     yield "Learning after a batch", f"{duration(np.median(waits))}; at most {duration(max(waits))}"
 
 
+def retraining(pool, _):
+    """Then twenty labels change, and ten pictures are added."""
+    rows = np.random.default_rng(0).permutation(len(pool))[:2010]
+    table = pd.DataFrame({"file": [pool.paths[row] for row in rows], "label": pool.target[rows]})
+    changed = table.assign(label=(table.label + (table.index < 20)) % 8)
+    with tempfile.TemporaryDirectory() as scratch:
+        labels, seconds = Path(scratch, "labels.csv"), []
+        for version in (table[:2000], changed):
+            version.to_csv(labels, index=False)
+            words = "train", labels, "--out", Path(scratch, "model")
+            seconds.append(run_vocat(*words, VOCAT_CACHE=f"{scratch}/cache").seconds)
+    times = f"{duration(seconds[0])}, then {duration(seconds[1])}"
+    yield (
+        "`train` on 2,000, and again after changes",
+        f"{times}: {seconds[0] / seconds[1]:.1f} times as fast",
+    )
+
+
 def main(data):
-    pool = vocat.load_dataset(data / "scenes8").everything
+    pool = vocat.load_dataset(data.resolve() / "scenes8").everything
     short, rows = summaries(vocat.PatchTokens(), token_rows(pool)), []
-    for part in (promises, new_pictures, wrong_labels, labelling):
+    for part in (promises, new_pictures, wrong_labels, labelling, retraining):
         for row in part(pool, short):
             print(*row, sep=": ", flush=True)
             rows.append(row)

@@ -15,6 +15,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import vocat
+from vocat.data.finding import find_files
 from vocat.evaluation.promises import for_precision, for_recall
 from vocat.features.descriptors import dinov2
 from vocat.recipes.decisions import Decider
@@ -130,6 +131,7 @@ def test_predict_gives_details_and_sorts(mislabelled, scenes, command, tmp_path)
     folders = [path.parent.name for path in sorted(photos.glob("sorted/*/*"))]
     assert folders == ["_featureless", "_new", *["coast"] * 16]
     assert command("predict", mislabelled[0] / "m", photos, *options).stdout == done.stdout
+    assert len(find_files(photos)) == len(find_files(photos / "sorted")) == 18
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,6 @@ def main(options: Namespace) -> int:
     for note in decider.notes:
         print(f"Note: {note}", file=sys.stderr)
     sorter = Sorter(Path(options.sort_into).expanduser(), names) if options.sort_into else None
-    if sorter and not (paths := [path for path in paths if not sorter.is_a_copy(path)]):
-        raise InputError("All of the photographs are inside --sort-into. Name another folder.")
     boxes_path = Path(options.boxes).expanduser() if options.boxes else None
     if boxes_path:
         OwnFiles(boxes_path.parent).require_free([boxes_path.name])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vocat.data.images import PICTURES
 from vocat.runtime.errors import InputError, listing
-from vocat.runtime.files import RECORD, OwnFiles
+from vocat.runtime.files import RECORD, SORTED_RECORD, OwnFiles
 
 _CLUTTER = {
     "__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "lost+found", "$recycle.bin",
@@ -43,8 +43,9 @@ def _walk(
     except OSError as error:
         problems.append(f"{folder}: {error.strerror}")
         return
-    if any(entry.name == RECORD for entry in entries):
-        output |= {folder / name for name in OwnFiles(folder).recorded()}
+    records = (RECORD, SORTED_RECORD) if above else (RECORD,)
+    for record in (entry.name for entry in entries if entry.name in records):
+        output |= {folder / name for name in OwnFiles(folder, record).recorded()}
     for entry in entries:
         if is_clutter(entry.name):
             continue

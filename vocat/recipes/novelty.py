@@ -17,13 +17,15 @@ from vocat.models.linear import ridge
 from vocat.runtime.spill import release
 
 FLAGGED = 0.03  # The share of known pictures that are called new.
-_MOST_PICTURES, _LENGTH = 2000, 1152
+MOST_PICTURES = 2000  # That a model keeps, to judge by.
+_LENGTH = 1152
 
 
-def summaries(encoder: Any, vectors: Any) -> Rows:
-    """A short vector of unit length for each of an encoder's rows."""
-    short = np.zeros((len(vectors), _LENGTH), np.float32)
-    for own, row in zip(short, vectors):
+def summaries(encoder: Any, vectors: Any, chosen: Any = None) -> Rows:
+    """A short vector of unit length for each of an encoder's rows, or for the ``chosen`` ones."""
+    chosen = range(len(vectors)) if chosen is None else chosen
+    short = np.zeros((len(chosen), _LENGTH), np.float32)
+    for own, row in zip(short, (vectors[number] for number in chosen)):
         if isinstance(encoder, PatchTokens):
             whole, grid = PatchTokens.unpack(row)
             own[:] = joined(whole, grid.reshape(-1, whole.shape[1]))
@@ -35,8 +37,7 @@ def summaries(encoder: Any, vectors: Any) -> Rows:
 
 def learn_familiar(short: Rows, indicator: Floats, groups: NDArray[np.intp]) -> dict[str, Any]:
     """What ``unfamiliarity`` needs, as plain arrays for a model file."""
-    usable = np.flatnonzero(short.any(axis=1) & ~np.isnan(indicator).all(axis=1))
-    rows = np.sort(np.random.default_rng(0).permutation(usable)[:_MOST_PICTURES])
+    rows = np.flatnonzero(short.any(axis=1) | (not short.any()))  # Without the featureless ones.
     known, groups = short[rows].astype(np.float16), groups[rows]
     distances = _distances(known, known)
     gamma = 2 / max(float(distances.mean()), 1e-9)

@@ -13,7 +13,7 @@ from vocat.models.adapter import group_option, rows_of
 from vocat.models.base import read_labels
 from vocat.models.linear.presence import PresenceClassifier, scores_by_folds
 from vocat.recipes.feature_cache import vectors_of
-from vocat.recipes.novelty import learn_familiar, summaries
+from vocat.recipes.novelty import MOST_PICTURES, learn_familiar, summaries
 from vocat.runtime.fitted import Storable
 
 
@@ -61,8 +61,10 @@ class Recipe(Pipeline):
         groups = np.arange(len(vectors)) if groups is None else groups
         last.training_labels_ = indicator.astype(np.float32)
         last.training_groups_ = np.unique(groups, return_inverse=True)[1]
-        short = summaries(self[0], vectors)
-        last.familiar_ = learn_familiar(short, indicator, last.training_groups_)
+        labelled = np.flatnonzero(~np.isnan(indicator).all(axis=1))
+        rows = np.sort(np.random.default_rng(0).permutation(labelled)[:MOST_PICTURES])
+        short = summaries(self[0], vectors, rows)
+        last.familiar_ = learn_familiar(short, indicator[rows], last.training_groups_[rows])
 
     def _held_out_scores(self, X: Any, y: Any, groups: Any) -> Any:
         def score(fitted: Any, held: Any) -> Any:

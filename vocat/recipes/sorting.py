@@ -7,10 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from vocat.runtime.files import OwnFiles, file_digest, file_name
+from vocat.runtime.files import SORTED_RECORD, OwnFiles, file_digest, file_name
 
-# Not the usual record, whose files are never read as photographs: these may be trained on.
-RECORD = ".vocat-sorted"
 _KEPT_BY_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
@@ -18,15 +16,12 @@ class Sorter:
     """Sure pictures go under their labels, and the others under ``_unsure``, ``_new`` and so on."""
 
     def __init__(self, folder: Path, classes: Sequence[str]) -> None:
-        self.own, self.folders = OwnFiles(folder, RECORD), folder_names(classes)
+        self.own, self.folders = OwnFiles(folder, SORTED_RECORD), folder_names(classes)
         self.earlier = defaultdict(list)  # The copies of an earlier run, by their content.
         for name, digests in self.own.recorded().items():
             for digest in digests:
                 self.earlier[digest].append(name)
         self.taken: set[str] = set()
-
-    def is_a_copy(self, path: Path) -> bool:
-        return path.resolve().is_relative_to(self.own.folder.resolve())
 
     def add(self, photo: Path, columns: Sequence[int], status: str) -> None:
         folders = [self.folders[column] for column in columns]
@@ -39,8 +34,9 @@ class Sorter:
             self._copy(photo, digest, folder)
         # An earlier model may have put this photograph somewhere else.
         stale = [n for n in self.earlier.pop(digest, ()) if n.rpartition("/")[0] not in folders]
-        for name in self.own.unchanged(stale) if stale else ():
-            (self.own.folder / name).unlink()
+        if stale and not photo.resolve().is_relative_to(self.own.folder.resolve()):
+            for name in self.own.unchanged(stale):
+                (self.own.folder / name).unlink()
 
     def _copy(self, photo: Path, digest: str, folder: str) -> None:
         for name in (f"{folder}/{name}" for name in _numbered(photo.stem, photo.suffix)):

@@ -20,6 +20,7 @@ lazy from filelock import FileLock
 from vocat.runtime.errors import InputError, listing
 
 RECORD = ".vocat-written"
+SORTED_RECORD = ".vocat-sorted"  # Of copies of photographs, which are data if they are asked for.
 _SCRATCH = re.compile(r"\.vocat-[0-9a-f]{32}\.part")
 
 

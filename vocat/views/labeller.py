@@ -84,6 +84,8 @@ class Labeller(Explorer):
 
     def label(self, name: str, label: str) -> None:
         """Give a photograph of the batch its label. An empty one skips it."""
+        if name not in self.names:
+            raise InputError(f"{name!r} is not one of the photographs. See .batch for their names.")
         typed = " ".join(label.split())
         if set(typed) & set(",;|"):
             raise InputError("A label cannot hold , ; or |. In a table, those part several labels.")
