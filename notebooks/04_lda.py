@@ -242,7 +242,7 @@ climbed = (trace[14] - trace[0]) / (summit - trace[0])
 chapter.say(burn_in_in_words(climbed, maps[1], maps[3]), finding=True)
 
 # %% [markdown]
-# ## Choosing $\beta$ and the number of topics
+# ## Choosing beta and the number of topics
 #
 # The thesis fixes $\alpha = 50 / K$ for $K$ topics, and searches in two stages, with 15 and 20
 # sweeps from a random start. We use as many sweeps, but each of our fits starts from its 160 steps

@@ -192,7 +192,7 @@ def test_plain_papermill_saves_files_and_refuses_a_misspelt_parameter(tmp_path):
     assert "Did you mean 'official_classes'" in run("oficial_classes", "true").stderr
     assert not (tmp_path / "results").exists()
     assert run("official_classes", "true").returncode == 0
-    assert {path.suffix for path in tmp_path.glob("results/*/*")} == {".csv", ".pdf", ".png"}
+    assert {path.suffix for path in tmp_path.glob("results/*/*")} == {".pdf", ".png"}
 
 
 def test_a_users_own_notebook_runs_even_under_a_chapters_name(command, tmp_path):

@@ -82,7 +82,9 @@ def test_nbgrader_gives_the_solutions_full_marks_and_a_blank_copy_none(require, 
         done = subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8", env=quiet)
         assert done.returncode == 0, done.stderr
 
-    quiet = os.environ | {"VOCAT_HEADLESS": "1"}
+    # nbgrader looks for its own programs on the PATH.
+    programs = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    quiet = os.environ | {"VOCAT_HEADLESS": "1", "PATH": programs}
     copy_chapters(tmp_path / "source/all", "teacher")
     (tmp_path / "source/week1").mkdir()
     shutil.copy(tmp_path / "source/all/01_dataset.ipynb", tmp_path / "source/week1")

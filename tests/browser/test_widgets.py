@@ -206,6 +206,9 @@ def test_the_threshold_goes_both_ways(notebook):
     expect(shown).to_have_value("0.1234")
     expect(box.locator("[name=label] :checked")).to_have_text("tree")
 
+    slider.press("ArrowRight")
+    expect(shown).not_to_have_value("0.1234")
+
     box.locator("[name=label]").select_option(label="house")
     slider.hover()
     notebook.page.mouse.down()

@@ -4,6 +4,7 @@ const FRAME_MS = 120;
 
 function render({ model, el }) {
   el.classList.add("vocat-flipbook");
+  el.onkeydown = (event) => event.stopPropagation(); // Or JupyterLab would take the arrow keys.
   el.innerHTML = `
     <div>
       <button type="button">Play</button>

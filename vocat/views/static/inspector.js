@@ -341,6 +341,7 @@ export async function standalone(el, packed, choice) {
 
 /** In a notebook, where Python reads and sets the choice too. */
 async function render({ model, el }) {
+  el.onkeydown = (event) => event.stopPropagation(); // Or JupyterLab would take the arrow keys.
   const inspector = new Inspector(el, await unpack(model.get("packed")), (change) => {
     model.set("choice", { ...model.get("choice"), ...change });
     model.save_changes();

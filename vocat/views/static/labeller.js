@@ -11,7 +11,6 @@ function element(tag, properties = {}, ...children) {
 function render({ model, el }) {
   el.classList.add("vocat-labeller");
   el.tabIndex = 0;
-  el.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab would take the keys.
   el.innerHTML = `
     <div class="bar">
       <span class="classes"></span>
@@ -87,6 +86,7 @@ function render({ model, el }) {
   }
 
   el.onkeydown = (event) => {
+    event.stopPropagation(); // Or JupyterLab would take the keys as its own shortcuts.
     if (event.target === typed) {
       if (event.key !== "Enter" || !typed.value.trim()) return;
       give(typed.value);
@@ -104,7 +104,6 @@ function render({ model, el }) {
     }[event.key] ?? (label && (() => give(label)));
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    event.stopPropagation();
     action();
   };
   el.querySelector("[name=skip]").onclick = () => give("");
