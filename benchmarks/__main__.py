@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -89,6 +90,12 @@ def write_page():
     for table, names in TABLES.items():
         if done := [results[short] for name in names if (short := name.split(".")[1]) in results]:
             rows = pd.DataFrame(row for result in done for row in result["rows"]).astype(str)
+            if table == "peers":
+                rows["Python"] = [
+                    re.findall(r"Python (\d+\.\d+)", result["machine"])[0]
+                    for result in done
+                    for _ in result["rows"]
+                ]
             machines = "; ".join(dict.fromkeys(result["machine"] for result in done))
             replace_section(PAGE, table, f"{as_markdown(rows)}\n\nMeasured on {machines}.")
 

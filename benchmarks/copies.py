@@ -7,16 +7,18 @@ import os
 import sys
 import tempfile
 import time
-from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageEnhance
 
 import vocat
+from benchmarks.docs import replace_section
 from benchmarks.harness import duration
 from vocat.data.copies import find_copies, picture_hashes, seen_before
+from vocat.study.tables import as_markdown
 
 
 def near_copies(data):
@@ -151,5 +153,7 @@ def plant(paths, folder, seed=0):
 
 
 if __name__ == "__main__":
-    for row in chain(near_copies(Path(sys.argv[1])), near_copies_at_scale(Path(sys.argv[1]))):
-        print(*(f"{name}: {value}" for name, value in row.items()), sep="; ", flush=True)
+    for name, measure in {"copies": near_copies, "copies-at-scale": near_copies_at_scale}.items():
+        table = as_markdown(pd.DataFrame(measure(Path(sys.argv[1]))).astype(str))
+        print(table, flush=True)
+        replace_section(Path(__file__).parents[1] / "docs" / "methods.md", name, table)
