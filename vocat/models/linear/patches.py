@@ -26,6 +26,7 @@ from vocat.runtime.spill import release
 Packed = NDArray[np.int8]
 PATCH_WEIGHTS = (0.0, 0.25, 0.5, 0.75)
 _FOLDS = 3
+_PROOF = 3.0  # The log loss that patches must save. On a few pictures, a smaller gain is luck.
 
 
 class PatchClassifier(PresenceClassifier):
@@ -125,7 +126,9 @@ class PatchClassifier(PresenceClassifier):
         self.patch_weights_, self.patch_intercepts_ = learn(usable)
         self.patch_weight_ = min(
             PATCH_WEIGHTS if weight == "auto" else [float(weight)],
-            key=lambda share: self._loss(whole + share * (by_patches - whole), indicator),
+            key=lambda share: (
+                self._loss(whole + share * (by_patches - whole), indicator) + _PROOF * (share > 0)
+            ),
         )
         return whole + self.patch_weight_ * (by_patches - whole)
 
