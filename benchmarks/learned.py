@@ -37,7 +37,7 @@ from vocat.study.tables import UNIT, as_markdown
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
 PATCHES = {"default": None, "192": 192, "96": 96}
-TIMED_PHOTOGRAPHS, DRAWS = 20, 5
+TIMED_PHOTOGRAPHS, DRAWS = 10, 5
 
 
 def main():
