@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from vocat.features.codebooks.kmeans import fit_centres
 from vocat.models.gram import Rows
 from vocat.models.linear import ridge
+from vocat.recipes.novelty import PENALTY, cosine_distances
 
 CHECKS_EVERY = 4  # One picture in so many is drawn at random, to measure the accuracy.
-_PENALTY, _SHORTLIST = 0.03, 3
+_SHORTLIST = 3
 
 
 class Batch(NamedTuple):
@@ -42,10 +43,10 @@ def next_batch(
 def _scores(short: Rows, labels: Mapping[int, str], classes: list[str]) -> NDArray[np.floating]:
     """Kernel ridge regression, whose held-out scores cost nothing more."""
     rows = np.array(list(labels))
-    distances = (1 - short @ short[rows].T).clip(0)
+    distances = cosine_distances(short, short[rows])
     kernel = np.exp(-2 * distances / max(float(distances.mean()), 1e-9))
     indicator = (np.array(list(labels.values()))[:, None] == classes).astype(float)
-    solution = ridge.solve_gram(kernel[rows], indicator, np.arange(len(rows)), [_PENALTY])
+    solution = ridge.solve_gram(kernel[rows], indicator, np.arange(len(rows)), [PENALTY])
     scores = kernel @ solution.weights.astype(np.float32) + solution.intercepts
     scores[rows] = solution.held_out
     return scores

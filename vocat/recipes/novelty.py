@@ -18,6 +18,7 @@ from vocat.runtime.spill import release
 
 FLAGGED = 0.03  # The share of known pictures that are called new.
 MOST_PICTURES = 2000  # That a model keeps, to judge by.
+PENALTY = 0.03  # Of a ridge regression on summaries.
 _LENGTH = 1152
 
 
@@ -39,9 +40,9 @@ def learn_familiar(short: Rows, indicator: Floats, groups: NDArray[np.intp]) -> 
     """What ``unfamiliarity`` needs, as plain arrays for a model file."""
     rows = np.flatnonzero(short.any(axis=1) | (not short.any()))  # Without the featureless ones.
     known, groups = short[rows].astype(np.float16), groups[rows]
-    distances = _distances(known, known)
+    distances = cosine_distances(known, known)
     gamma = 2 / max(float(distances.mean()), 1e-9)
-    solution = ridge.solve_gram(np.exp(-gamma * distances), indicator[rows], groups, [0.03])
+    solution = ridge.solve_gram(np.exp(-gamma * distances), indicator[rows], groups, [PENALTY])
     nearest = np.where(groups[:, None] == groups, 2, distances).min(axis=1)
     signs = np.column_stack([nearest, -solution.held_out.max(axis=1)])
     weights = 1 / signs.std(axis=0).clip(1e-6)
@@ -59,11 +60,11 @@ def learn_familiar(short: Rows, indicator: Floats, groups: NDArray[np.intp]) -> 
 
 def unfamiliarity(familiar: dict[str, Any], short: Rows) -> Floats:
     """Above zero for a picture that is new."""
-    distances = _distances(short, familiar["known"])
+    distances = cosine_distances(short, familiar["known"])
     scores = np.exp(-familiar["gamma"] * distances) @ familiar["duals"] + familiar["intercepts"]
     signs = np.column_stack([distances.min(axis=1), -scores.max(axis=1)])
     return signs @ familiar["weights"] - familiar["cut"]
 
 
-def _distances(left: NDArray[Any], right: NDArray[Any]) -> Rows:
+def cosine_distances(left: NDArray[Any], right: NDArray[Any]) -> Rows:
     return (1 - left.astype(np.float32) @ right.astype(np.float32).T).clip(0)
