@@ -3,14 +3,13 @@
 import argparse
 import json
 import os
-import platform
 import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -27,17 +26,21 @@ from vocat.data.images import image_size
 from vocat.evaluation.intervals import Bootstrap, as_percent, chance_aps, interval, mean_interval
 from vocat.evaluation.places import hit_rates, judge
 from vocat.features.descriptors import dinov2, transformer
-from vocat.features.learned import joined
 from vocat.lessons.datasets import draw
 from vocat.runtime import LIBRARY_THREADS
-from vocat.runtime.parallel import chunks, serial_libraries
+from vocat.runtime.parallel import chunks
 from vocat.runtime.spill import large_array, release
 from vocat.study.tables import UNIT, as_markdown
 
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
-PATCHES = {"default": None, "192": 192, "96": 96}
-TIMED_PHOTOGRAPHS, DRAWS = 10, 5
+CURVE = {
+    "default": {},
+    "default, merged": {"merge": True},
+    "208, merged": {"patches": 208, "merge": True},
+    "96": {"patches": 96},
+}
+TIMED_PHOTOGRAPHS, TURNS, DRAWS = 10, 3, 5
 
 
 def main():
@@ -71,8 +74,8 @@ def publish(part, rows):
         replace_section(PAGE, name, as_markdown(table.fillna("").astype(str)))
 
 
-def token_rows(split, patches=None):
-    return vocat.cached(vocat.PatchTokens(patches=patches).fit([]).transform, split.paths)
+def token_rows(split, **settings):
+    return vocat.cached(vocat.PatchTokens(**settings).fit([]).transform, split.paths)
 
 
 @cache
@@ -99,15 +102,15 @@ def voc(options):
             "CorLoc": str(interval(rates["corloc"], UNIT)),
         }
 
-    def trained(patches, target):
-        model = vocat.PatchClassifier().fit(token_rows(train, patches), target, train.groups)
-        rows = token_rows(val, patches)
+    def trained(settings, target):
+        model = vocat.PatchClassifier().fit(token_rows(train, **settings), target, train.groups)
+        rows = token_rows(val, **settings)
         return scored(model.predict_proba(rows), map(model.patch_maps, rows))
 
-    for name, patches in PATCHES.items():
-        yield {"patches": name, **trained(patches, train.target)}
+    for name, settings in CURVE.items():
+        yield {"patches": name, **trained(settings, train.target)}
     shuffled = np.random.default_rng(0).permutation(train.target)
-    yield {"patches": "96, with shuffled labels", **trained(96, shuffled)}
+    yield {"patches": "96, with shuffled labels", **trained(CURVE["96"], shuffled)}
     centre = scored(np.zeros(val.labels.shape), [None] * len(val))
     chance = as_percent(chance_aps(val.indicator).mean())
     yield {"patches": "none: chance, and the centre", **centre, "mean AP": chance}
@@ -123,7 +126,7 @@ def few(options):
             train, tune, test = draw(pool, size, run)
             test = np.r_[tune, test]  # Nothing is tuned.
             model = vocat.PatchClassifier().fit(rows[train], pool.target[train], pool.groups[train])
-            pooled = [pooled_vector(row) for row in rows[test]]
+            pooled = [vocat.PatchTokens.pooled(row) for row in rows[test]]
             bootstrap = Bootstrap.of(pool.indicator[test])
             scores = model.predict_proba(rows[test]), model.pooled_.predict_proba(pooled)
             runs.append([*(bootstrap.recognition_rate(s)[0] for s in scores), model.patch_weight_])
@@ -137,57 +140,59 @@ def few(options):
         }
 
 
-def pooled_vector(row):
-    whole, grid = vocat.PatchTokens.unpack(row)
-    return joined(whole, grid.reshape(-1, dinov2.TOKEN_LENGTH))
-
-
 def speed(options):
-    """One thread, on photographs spread through VOC's val split."""
+    """One thread, on photographs spread through VOC's val split. All sides take turns."""
     _, train, val = official_voc(options.data)
     paths = val.paths[:: len(val) // TIMED_PHOTOGRAPHS][:TIMED_PHOTOGRAPHS]
     network, pixels = dinov2.network(), [dinov2.network_input(vocat.read_image(p)) for p in paths]
-    peers = run_peers(options, paths, pixels)
-    torch, eight_bit = peers["pytorch"], peers["onnxruntime"]
     with patch.object(transformer, "has_feature", return_value=False):
         on_opencv = transformer.Transformer(network.weights)
-
-    def ours(engine):
-        return seconds_each(engine, pixels), np.vstack([engine(one) for one in pixels])
-
-    cv2.setNumThreads(1)
-    with serial_libraries():
-        engines = {
-            f"PyTorch {torch['version']}": (torch["seconds"], torch["tokens"]),
-            f"vocat, on OpenCV {cv2.__version__}": ours(on_opencv),
-            f"vocat, as chosen for this {platform.machine()} processor": ours(network),
-            f"ONNX Runtime {eight_bit['version']}, 8-bit weights": (
-                eight_bit["seconds"],
-                network.finish(eight_bit["tokens"]),
-            ),
-        }
-    for name, (seconds, tokens) in engines.items():
-        cosines = 1 - paired_cosine_distances(tokens, torch["tokens"])
-        yield {
-            "engine": name,
-            "time": duration(seconds),
-            "times as fast": f"{torch['seconds'] / seconds:.1f}",
-            "mean cosine with PyTorch's tokens": f"{cosines.mean():.5f}",
-        }
+    engines = {
+        f"vocat, on OpenCV {cv2.__version__}": on_opencv,
+        "vocat, as it runs on this processor": network,
+        "vocat, with `merge`": partial(network, merge=True),
+    }
     # Two pictures a class are enough: the training set's size adds little to a prediction's time.
     small = train.take(np.unique(np.argsort(~train.labels, axis=0, kind="stable")[:2]))
-    for name, patches in PATCHES.items():
-        model = vocat.recipe(patches=patches, n_jobs=1).fit(small.paths, small.target)
-        seconds = seconds_each(model.predict, [paths]) / len(paths)
+    models = {
+        name: vocat.recipe(**settings, n_jobs=1).fit(small.paths, small.target)
+        for name, settings in CURVE.items()
+    }
+    turns = []
+    for _ in range(TURNS):
+        torch, eight_bit = run_peers(options, paths, pixels)
+        tokens = {
+            (exact := f"PyTorch {torch['version']}"): torch["tokens"],
+            f"ONNX Runtime {eight_bit['version']}, 8-bit weights": network.finish(
+                eight_bit["tokens"]
+            ),
+        }
+        turn = dict(zip(tokens, (torch["seconds"], eight_bit["seconds"])))
+        turn |= {name: seconds_each(engine, pixels) for name, engine in engines.items()}
+        for name, model in models.items():
+            turn[name] = seconds_each(model.predict, [paths]) / len(paths)
+        turns.append(turn | {"0.1.0": torch["labelling"]})
+    seconds = pd.DataFrame(turns).median()
+
+    tokens |= {name: np.vstack(list(map(engine, pixels))) for name, engine in engines.items()}
+    for name, own in tokens.items():
+        cosines = 1 - paired_cosine_distances(own, tokens[exact])
+        yield {
+            "engine": name,
+            "time": duration(seconds[name]),
+            "times as fast": f"{seconds[exact] / seconds[name]:.1f}",
+            "mean cosine with PyTorch's tokens": f"{cosines.mean():.5f}",
+        }
+    for name in models:
         yield {
             "patches": name,
-            "JPEG to label": duration(seconds),
-            "times as fast as 0.1.0": f"{torch['labelling'] / seconds:.1f}",
+            "JPEG to label": duration(seconds[name]),
+            "times as fast as 0.1.0": f"{seconds['0.1.0'] / seconds[name]:.1f}",
         }
 
 
 def run_peers(options, paths, pixels):
-    network, results = dinov2.network(), {}
+    network, results = dinov2.network(), []
     hidden = "PYTHONPATH", "VOCAT_DINOV2"  # The peers must find their own vocat and weights.
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
     environment |= dict.fromkeys(("VOCAT_JOBS", "HF_HUB_DISABLE_TELEMETRY", *LIBRARY_THREADS), "1")
@@ -203,7 +208,7 @@ def run_peers(options, paths, pixels):
             line = [getattr(options, name), "-P", script, name, scratch]
             subprocess.run(line, env=environment, check=True)
             with np.load(Path(scratch, f"{name}.npz")) as saved:
-                results[name] = {key: value[()] for key, value in saved.items()}
+                results.append({key: value[()] for key, value in saved.items()})
     return results
 
 

@@ -101,10 +101,10 @@ def test_the_table_follows_the_slider_the_class_and_the_features(visit, inputs):
 
 def test_keeping_nothing_has_no_precision(visit):
     page = visit(vocat.ThresholdInspector([1, 0, 1, 0], [9, -3, 1, 2]))
-    expect(page.locator(".dot")).to_have_count(2)
+    expect(page.locator(".dot:visible")).to_have_count(2)
     page.locator("[name=slider]").press("End")
     assert page.locator("td").all_inner_texts()[:6] == ["0", "0", "2", "2", "undefined", "0.0"]
-    expect(page.locator(".dot")).to_have_count(1)
+    expect(page.locator(".dot:visible")).to_have_count(1)
 
 
 def test_thumbnails_come_from_a_ticked_model(visit, inputs):
@@ -117,10 +117,10 @@ def test_thumbnails_come_from_a_ticked_model(visit, inputs):
     kinds = [(truth == 1) & (lda >= 0.4), (truth == 0) & (lda >= 0.4), (truth == 1) & (lda < 0.4)]
     for strip, members in zip(page.locator(".strip").all(), kinds, strict=True):
         nearest = sorted(np.flatnonzero(members), key=lambda row: abs(lda[row] - 0.4))[:8]
-        names = strip.locator("img").evaluate_all("all => all.map(picture => picture.alt)")
+        names = strip.locator("img:visible").evaluate_all("all => all.map(picture => picture.alt)")
         assert names == [f"picture {row}" for row in nearest] != []
     page.get_by_role("checkbox", name="LDA").uncheck()
-    expect(page.locator("img")).to_have_count(0)
+    expect(page.locator("img:visible")).to_have_count(0)
 
 
 def test_the_page_and_python_find_the_same_threshold(visit, inputs):

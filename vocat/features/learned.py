@@ -12,7 +12,7 @@ from vocat.features.descriptors.dinov2 import TOKEN_LENGTH
 from vocat.features.descriptors.local import Local, located
 from vocat.features.descriptors.sift import Descriptors
 from vocat.features.encoder import AUGMENTATIONS, PhotoEncoder
-from vocat.runtime.errors import check_whole
+from vocat.runtime.errors import check_choice, check_whole
 
 _WHOLE_IMAGE_WEIGHT = 0.3
 
@@ -24,6 +24,8 @@ class LearnedFeatures(PhotoEncoder):
     ----------
     patches : About how many each photograph is cut into; the time grows with them. None gives one
         for every 19 by 19 pixels, but at least 196 and at most 512.
+    merge : Let tokens that look alike travel as one through the later layers. It saves about a
+        third of the time, and costs a little accuracy.
     max_side, augment : As for ``BagOfWords``.
     """
 
@@ -33,12 +35,14 @@ class LearnedFeatures(PhotoEncoder):
         self,
         *,
         patches: int | None = None,
+        merge: bool = False,
         max_side: int | None = 500,
         augment: str | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.patches = patches
+        self.merge = merge
         self.max_side = max_side
         self.augment = augment
         self.random_state = random_state
@@ -66,11 +70,12 @@ class LearnedFeatures(PhotoEncoder):
 
     def _check_options(self) -> None:
         super()._check_options()
+        check_choice("merge", self.merge, (False, True))
         if self.patches is not None:
             check_whole("patches", self.patches, *dinov2.PATCH_LIMITS)
 
     def _describe(self, image: Pixels) -> list[Local]:
-        points, patches, whole = dinov2.tokens(image, self.patches)
+        points, patches, whole = dinov2.tokens(image, self.patches, self.merge)
         nowhere = np.full((1, 3), -1, np.float32)
         return [located(nowhere, whole, image), located(points, patches, image)]
 
@@ -102,6 +107,12 @@ class PatchTokens(LearnedFeatures):
         tokens = row[2:].reshape(-1, TOKEN_LENGTH)[: 1 + rows * columns].astype(np.float32)
         tokens /= np.sqrt(np.einsum("ij,ij->i", tokens, tokens).clip(1))[:, None]
         return tokens[:1], tokens[1:].reshape(rows, columns, TOKEN_LENGTH)
+
+    @staticmethod
+    def pooled(row: NDArray[np.int8]) -> NDArray[np.float32]:
+        """The vector that ``LearnedFeatures`` gives for the same photograph."""
+        whole, grid = PatchTokens.unpack(row)
+        return joined(whole, grid.reshape(-1, TOKEN_LENGTH))
 
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
         """In the original's reading order, so that the views of one patch add up."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocat.evaluation.curves import Floats
-from vocat.features.learned import PatchTokens, joined
+from vocat.features.learned import PatchTokens
 from vocat.models.gram import Rows
 from vocat.models.linear import ridge
 from vocat.runtime.spill import release
@@ -28,8 +28,7 @@ def summaries(encoder: Any, vectors: Any, chosen: Any = None) -> Rows:
     short = np.zeros((len(chosen), _LENGTH), np.float32)
     for own, row in zip(short, (vectors[number] for number in chosen)):
         if isinstance(encoder, PatchTokens):
-            whole, grid = PatchTokens.unpack(row)
-            own[:] = joined(whole, grid.reshape(-1, whole.shape[1]))
+            own[:] = PatchTokens.pooled(row)
         else:  # Adding up distant columns keeps distances about as they were.
             own[:] = np.bincount(np.arange(len(row)) % _LENGTH, row, _LENGTH)
         release(vectors)

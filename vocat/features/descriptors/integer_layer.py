@@ -1,8 +1,8 @@
 """A transformer's layer whose matrix products are in 16-bit integers.
 
-Processors with AVX-512 VNNI do these twice as fast as products of floats. Each row of a factor is
-scaled to the length ``NORM`` before it is rounded, so no sum can overflow, and about four digits
-survive. Other processors gain nothing, and use OpenCV's engine.
+With AVX2, one instruction multiplies twice as many of these as it does floats, and the network
+takes about 40% longer without them. Each row of a factor is scaled to the length ``NORM`` before it
+is rounded, so no sum can overflow, and about four digits survive. Other processors use OpenCV.
 """
 
 import math
@@ -40,10 +40,11 @@ class IntegerLayer:
             for name in ("query", "key", "value", "dense", "fc1", "fc2")
         }
 
-    def __call__(self, tokens: Values) -> Values:
+    def __call__(self, tokens: Values, key_offsets: Values) -> Values:
         normal = self._normalise("norm1", tokens)
         queries, keys, values = (self._linear(name, normal) for name in ("query", "key", "value"))
-        tokens = tokens + self._linear("dense", _attend(queries, keys, values, self.n_heads))
+        gathered = _attend(queries, keys, values, key_offsets, self.n_heads)
+        tokens = tokens + self._linear("dense", gathered)
         hidden = self._linear("fc1", self._normalise("norm2", tokens))
         _gelu(hidden)
         return tokens + self._linear("fc2", hidden)
@@ -110,14 +111,17 @@ def _multiply(rows: Values, factor: Factor, bias: Values) -> Values:
 
 
 @kernel
-def _attend(queries: Values, keys: Values, values: Values, n_heads: int) -> Values:
-    """``softmax(queries @ keys.T) @ values`` for each head's share of the columns."""
+def _attend(
+    queries: Values, keys: Values, values: Values, key_offsets: Values, n_heads: int
+) -> Values:
+    """``softmax(queries @ keys.T + key_offsets) @ values`` for each head's share of the columns."""
     n_tokens, size = len(queries), queries.shape[1] // n_heads
     n_padded = -(-n_tokens // TILE_COLUMNS) * TILE_COLUMNS
     own_queries, own_keys = aligned_zeros(n_tokens, size), aligned_zeros(n_padded, size)
     own_values, result = aligned_zeros(size, n_padded), np.empty_like(queries)
-    mask, no_bias = np.zeros(n_padded, np.float32), np.zeros(size, np.float32)
-    mask[n_tokens:] = -1e30
+    mask, no_bias = np.full(n_padded, -1e30, np.float32), np.zeros(size, np.float32)
+    for token in range(n_tokens):
+        mask[token] = key_offsets[token]
     for left in range(0, queries.shape[1], size):
         for token in range(n_tokens):
             for start in range(0, size, WIDTH):

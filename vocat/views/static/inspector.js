@@ -2,6 +2,7 @@
 // Users' names reach the page only as text nodes and attribute values, never as markup.
 
 const THUMBNAILS = 8;
+const MEASURES = 9; // The columns of the table.
 const PLOT = { left: 46, top: 10, width: 290, height: 205 };
 const LAYOUT = `
   <div class="controls">
@@ -108,11 +109,15 @@ function html(tag, properties, ...children) {
   return element;
 }
 
+function update(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
-  return element;
+  return update(element, attributes);
 }
 
 function named({ name, colour }) {
@@ -124,20 +129,18 @@ class Chart {
   constructor(xlabel, ylabel, low, high, scale = 1) {
     const { left, top, width, height } = PLOT;
     const text = (x, y, words, more) => svg("text", { x, y, "text-anchor": "middle", ...more }, words);
-    Object.assign(this, { low, high, still: svg("g", {}), moving: svg("g", {}) });
+    Object.assign(this, { low, high });
     this.element = svg(
       "svg",
       { viewBox: `0 0 ${left + width + 18} ${top + height + 38}`, role: "img" },
       svg("title", {}, `${ylabel} against ${xlabel}`),
       text(left + width / 2, top + height + 32, xlabel),
       text(-top - height / 2, 12, ylabel, { transform: "rotate(-90)" }),
-      this.still,
-      this.moving,
     );
     for (let tick = 0; tick <= 5; tick++) {
       const share = tick / 5;
       const across = (low * (5 - tick) + high * tick) / 5;
-      this.still.append(
+      this.element.append(
         this.line([[low, share], [high, share]], { class: "grid" }),
         text(left - 5, top + height * (1 - share) + 4, 20 * tick, { "text-anchor": "end" }),
         text(left + width * share, top + height + 15, rounded(scale * across, 3)),
@@ -158,10 +161,13 @@ class Chart {
     return svg("polyline", { points: places.join(" "), ...attributes });
   }
 
-  /** Nothing is drawn where a measure is undefined. */
-  dot(point, attributes) {
-    const [cx, cy] = this.place(point);
-    return point.every(Number.isFinite) ? svg("circle", { cx, cy, ...attributes }) : "";
+  /** A dot, and the function that moves it. It is not shown where a measure is undefined. */
+  dot(attributes) {
+    const circle = this.element.appendChild(svg("circle", attributes));
+    return (point) => {
+      const [cx, cy] = this.place(point);
+      update(circle, point.every(Number.isFinite) ? { cx, cy, r: attributes.r } : { r: 0 });
+    };
   }
 }
 
@@ -170,7 +176,7 @@ class Inspector {
   constructor(el, data, choose) {
     el.classList.add("vocat-inspector", "tex2jax_ignore", "mathjax_ignore");
     el.innerHTML = LAYOUT;
-    Object.assign(this, { el, data, choose, figures: new Map() });
+    Object.assign(this, { el, data, choose });
     this.fillControls();
     this.listen();
   }
@@ -192,6 +198,10 @@ class Inspector {
     this.part(".ticks").append(...models.map((m, n) => html("label", {}, this.ticks[n], ...named(m))));
     this.part(".notes").textContent = this.data.notes;
     this.part(".pictures").hidden = pictures.length === 0;
+    for (const strip of this.el.querySelectorAll(".strip")) {
+      const place = () => html("figure", {}, html("img", { decoding: "sync" }), html("figcaption", {}, ""));
+      strip.append(...Array.from({ length: THUMBNAILS }, place), html("span", {}, "none to show"));
+    }
   }
 
   listen() {
@@ -205,7 +215,9 @@ class Inspector {
     for (const select of this.el.querySelectorAll("[name=model]")) {
       select.onchange = () => this.choose({ model: Number(select.value) });
     }
-    this.control("slider").oninput = () => this.choose({ threshold: this.view.grid[number("slider")] });
+    const slid = () => ({ threshold: this.view.grid[number("slider")] });
+    this.control("slider").oninput = () => this.show({ ...this.choice, ...slid() });
+    this.control("slider").onchange = () => this.choose(slid()); // Python hears where a drag ends.
     this.control("threshold").onchange = ({ target }) => {
       if (target.value !== "") this.choose({ threshold: target.valueAsNumber });
       this.move();
@@ -258,28 +270,51 @@ class Inspector {
       select.value = this.focus?.model;
     }
     this.drawCharts();
+    const blanks = () => Array.from({ length: MEASURES }, () => html("td", {}, ""));
+    this.part("tbody").replaceChildren(
+      ...this.curves.map((curve) => html("tr", {}, html("th", {}, ...named(curve)), ...blanks())),
+    );
+    this.rankPictures();
   }
 
   drawCharts() {
     const { grid, chance } = this.view;
     const pr = (this.pr = new Chart("recall (%)", "precision (%)", 0, 1, 100));
     const f = (this.f = new Chart("threshold", "F (%)", grid[0], grid.at(-1)));
-    pr.still.append(pr.line([[0, chance], [1, chance]], { class: "chance" }));
+    pr.element.append(pr.line([[0, chance], [1, chance]], { class: "chance" }));
     for (const curve of this.curves) {
       const color = curve.colour;
       const rows = curve.cuts.map((cut) => curve.at(cut));
-      pr.still.append(pr.line(rows.map((row) => [row.recall, row.precision]), { color }));
-      f.still.append(f.line(grid.map((threshold) => [threshold, curve.at(threshold).f]), { color }));
-      if (curve.chosen !== null) this.mark("still", curve.at(curve.chosen), { color, r: 7, class: "ring" });
+      pr.element.append(pr.line(rows.map((row) => [row.recall, row.precision]), { color }));
+      f.element.append(f.line(grid.map((threshold) => [threshold, curve.at(threshold).f]), { color }));
+      if (curve.chosen !== null) this.marker({ color, r: 7, class: "ring" })(curve.at(curve.chosen));
     }
+    this.rule = f.element.appendChild(f.line([[f.low, 0], [f.low, 1]], { class: "rule" }));
+    this.markers = this.curves.map(({ colour }) =>
+      this.marker({ color: colour, r: 5, class: "dot", fill: "currentColor" }),
+    );
     this.part(".charts").replaceChildren(pr.element, f.element);
   }
 
-  mark(layer, row, attributes) {
-    this.pr[layer].append(this.pr.dot([row.recall, row.precision], attributes));
-    this.f[layer].append(this.f.dot([row.threshold, row.f], attributes));
+  /** A dot on each chart, and the function that moves both to a row of the table. */
+  marker(attributes) {
+    const [onPr, onF] = [this.pr.dot(attributes), this.f.dot(attributes)];
+    return (row) => {
+      onPr([row.recall, row.precision]);
+      onF([row.threshold, row.f]);
+    };
   }
 
+  rankPictures() {
+    const truth = this.data.truth[this.choice.label];
+    const ranked = (this.focus?.pictured ?? [])
+      .map((cut, n) => ({ ...this.data.pictures[n], truth: truth[n], score: this.focus.cuts[cut] }))
+      .sort((a, b) => a.score - b.score);
+    this.positives = ranked.filter((picture) => picture.truth === 1);
+    this.negatives = ranked.filter((picture) => picture.truth === 0);
+  }
+
+  /** A step changes elements and adds none, because each new one has JupyterLab search its page. */
   move() {
     const { grid, stops } = this.view;
     const wanted = this.choice.threshold;
@@ -287,48 +322,39 @@ class Inspector {
     const threshold = stops?.[firstReaching(stops, wanted)] ?? wanted;
     this.control("slider").value = firstReaching(grid, threshold);
     this.control("slider").ariaValueText = this.control("threshold").value = threshold;
-    this.pr.moving.replaceChildren();
-    this.f.moving.replaceChildren(this.f.line([[threshold, 0], [threshold, 1]], { class: "rule" }));
-    const lines = this.curves.map((curve) => {
+    update(this.rule, { points: [0, 1].map((y) => this.f.place([threshold, y])).join(" ") });
+    this.curves.forEach((curve, n) => {
       const row = curve.at(threshold);
       const shares = [row.precision, row.recall, row.f, row.accuracy, curve.ap ?? NaN];
-      const cells = [row.hits, row.alarms, row.misses, row.rejections, ...shares.map(percent)];
-      this.mark("moving", row, { color: curve.colour, r: 5, class: "dot", fill: "currentColor" });
-      return html("tr", {}, html("th", {}, ...named(curve)), ...cells.map((cell) => html("td", {}, cell)));
+      const values = [row.hits, row.alarms, row.misses, row.rejections, ...shares.map(percent)];
+      const [, ...cells] = this.part("tbody").rows[n].cells;
+      cells.forEach((cell, column) => (cell.firstChild.data = values[column]));
+      this.markers[n](row);
     });
-    this.part("tbody").replaceChildren(...lines);
     this.showPictures(threshold);
   }
 
   /** The pictures nearest the threshold, which are the next to change sides. */
   showPictures(threshold) {
-    const truth = this.data.truth[this.choice.label];
-    const scored = (this.focus?.pictured ?? []).map((cut, n) => ({ n, score: this.focus.cuts[cut] }));
-    const kinds = [
-      ({ n, score }) => truth[n] === 1 && score >= threshold,
-      ({ n, score }) => truth[n] === 0 && score >= threshold,
-      ({ n, score }) => truth[n] === 1 && score < threshold,
-    ];
-    this.el.querySelectorAll(".strip").forEach((strip, kind) => {
-      const nearest = scored
-        .filter(kinds[kind])
-        .sort((a, b) => Math.abs(a.score - threshold) - Math.abs(b.score - threshold))
-        .slice(0, THUMBNAILS)
-        .map(({ n, score }) => this.figure(n, score));
-      strip.replaceChildren(...(nearest.length ? nearest : ["none to show"]));
-    });
+    const cut = (ranked) => firstReaching(ranked.map(({ score }) => score), threshold);
+    const [hits, alarms, misses] = this.el.querySelectorAll(".strip");
+    fillStrip(hits, this.positives.slice(cut(this.positives)));
+    fillStrip(alarms, this.negatives.slice(cut(this.negatives)));
+    fillStrip(misses, this.positives.slice(0, cut(this.positives)).reverse());
   }
+}
 
-  /** Each is made once, so that a picture does not blink as it moves along its strip. */
-  figure(n, score) {
-    if (!this.figures.has(n)) {
-      const { name, source } = this.data.pictures[n];
-      const picture = html("img", { decoding: "sync", src: source, alt: name, title: name });
-      this.figures.set(n, html("figure", {}, picture, html("figcaption", {})));
-    }
-    this.figures.get(n).lastChild.textContent = rounded(score, 3);
-    return this.figures.get(n);
-  }
+function fillStrip(strip, pictures) {
+  strip.lastChild.hidden = pictures.length > 0;
+  strip.querySelectorAll("figure").forEach((figure, n) => {
+    const [image, caption] = figure.children;
+    figure.hidden = n >= pictures.length;
+    if (figure.hidden) return;
+    const { name, source, score } = pictures[n];
+    if (image.getAttribute("src") !== source) image.src = source;
+    image.alt = image.title = name;
+    caption.firstChild.data = rounded(score, 3);
+  });
 }
 
 /** In a page of its own, with no kernel. */
