@@ -46,7 +46,7 @@ TUNINGS = [
     ("models.svm.binary.solve_dual", models.libsvm, "fit_svm"),
     ("models.svm.binary.solve_linear", models.liblinear, "fit_landmark_svm"),
     ("models.topics.gibbs.collapsed_sweep", models.collapsed_sweep, "fit_collapsed_lda"),
-    ("models.topics.gibbs.draw_given", models.draw_given, "fit_lda"),
+    ("models.topics.blocked.draw_given", models.draw_given, "fit_lda"),
     ("models.topics.em.sparse_step", models.sparse_step, "fit_sparse_plsa predict_lda"),
     ("models.topics.em._update_images", models.update_images, "fit_plsa fit_supervised_lda"),
     ("models.topics.em._update_words", models.update_words, "fit_plsa fit_sparse_plsa"),

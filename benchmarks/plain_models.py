@@ -115,24 +115,24 @@ def _draw(weights, left):
 
 @compiled
 def draw_given(
-    tokens, first, stop, theta, words, n_topics, redraw, stream, topics, by_image, by_word
+    batches, first_tokens, theta, words, n_topics, redraw, stream, topics, by_image, by_word
 ):
     shares, weights = np.empty(n_topics, np.float32), np.empty(n_topics, np.float32)
-    for image in range(first, stop):
+    for image in range(len(theta)):
         for k in range(n_topics):
             share = np.float64(theta[image, k])
             shares[k] = gamma(stream, share + by_image[image, k]) if redraw else share
-        by_image[image], token = 0, tokens.first_tokens[image]
-        for group in range(tokens.starts[image], tokens.starts[image + 1]):
-            word, whole = tokens.words[group], np.float32(0)
-            for k in range(n_topics):
-                weights[k] = shares[k] * words[word, k]
-                whole += weights[k]
-            for _ in range(tokens.sizes[group]):
-                topic = topics[token] = _draw(weights, uniform(stream) * whole)
-                by_image[image, topic] += 1
-                by_word[word, topic] += 1
-                token += 1
+        by_image[image] = 0
+        for batch in range(batches.starts[image], batches.starts[image + 1]):
+            for run, word in enumerate(batches.words[batch]):
+                first, whole = first_tokens[image] + batches.places[batch, run], np.float32(0)
+                for k in range(n_topics):
+                    weights[k] = shares[k] * words[word, k]
+                    whole += weights[k]
+                for token in range(first, first + batches.sizes[batch, run]):
+                    topic = topics[token] = _draw(weights, uniform(stream) * whole)
+                    by_image[image, topic] += 1
+                    by_word[word, topic] += 1
 
 
 @compiled

@@ -15,6 +15,7 @@ from vocat.runtime.errors import check_whole
 from vocat.runtime.kernels import inline
 
 Stream = NDArray[np.uint64]
+_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 def as_seed(random_state: Any) -> int:
@@ -41,18 +42,33 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 
 @inline
+def _fraction(bits: np.uint64) -> np.float32:
+    """Of 24 bits, and never 0."""
+    return np.float32(np.int32(np.int32(bits) | np.int32(1))) * np.float32(2.0**-24)
+
+
+@inline
 def uniform_pair(stream: Stream) -> tuple[np.float32, np.float32]:
     """Two independent draws from the open interval (0, 1)."""
-    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    stream[0] += _STEP
     bits = scramble(stream[0])
-    high = np.int32(bits >> np.uint64(40)) | np.int32(1)
-    low = np.int32(bits & np.uint64(0xFFFFFF)) | np.int32(1)
-    return np.float32(high) * np.float32(2.0**-24), np.float32(low) * np.float32(2.0**-24)
+    return _fraction(bits >> np.uint64(40)), _fraction(bits & np.uint64(0xFFFFFF))
 
 
 @inline
 def uniform(stream: Stream) -> np.float32:
     return uniform_pair(stream)[0]
+
+
+@inline
+def uniform_at(state: np.uint64, place: np.uint64) -> np.float32:
+    """What ``uniform`` would give after ``place`` other draws. The stream does not move."""
+    return _fraction(scramble(state + _STEP + place * _STEP) >> np.uint64(40))
+
+
+@inline
+def skip(stream: Stream, n_draws: int) -> None:
+    stream[0] += np.uint64(n_draws) * _STEP
 
 
 @inline

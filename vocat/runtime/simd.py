@@ -8,6 +8,7 @@ or a tuple, and the lanes run along the array's last axis, which must be contigu
 
 import operator
 from collections.abc import Callable
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -59,14 +60,18 @@ def repeated(builder: Any, number: Any, width: int) -> Any:
     return shuffle(builder, first, first, [0] * width)
 
 
-def interleave(builder: Any, lines: list[Any]) -> list[Any]:
-    """The lanes of 2, 4, 8 or 16 vectors in column order. Each riffle turns an index by one bit."""
-    riffle = [lane // 2 + lane % 2 * WIDTH for lane in range(2 * WIDTH)]
+def interleave(builder: Any, lines: list[Any], within: int = WIDTH) -> list[Any]:
+    """The lanes of 2, 4 or 8 vectors in column order, in each stretch of ``within`` lanes.
+
+    Each riffle turns an index by one bit.
+    """
+    first = [lane - lane % within + lane % within // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]
+    second = [lane + within // 2 for lane in first]
     for _ in range(len(lines).bit_length() - 1):
         lines = [
             shuffle(builder, upper, lower, order)
             for upper, lower in zip(lines, lines[len(lines) // 2 :])
-            for order in (riffle[:WIDTH], riffle[WIDTH:])
+            for order in (first, second)
         ]
     return lines
 
@@ -147,6 +152,56 @@ def store_interleaved(_: Any, array: Any, index: Any, rows: Any) -> Any:
             builder.store(line, builder.gep(target, [_INT(i)]), align=4)
 
     return (types.none(array, index, rows), emit) if _holds_lanes(array) else None
+
+
+@intrinsic
+def transpose(_: Any, source: Any, rows: Any, column: Any, target: Any, place: Any) -> Any:
+    """Copy the square at ``source[rows, column:]``, turned, to ``target[column:, place:]``.
+
+    ``rows`` is an array of ``WIDTH`` row numbers, or else the first of so many in a line.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def plus(index: Any, step: int) -> Any:
+            return builder.add(index, index.type(step))
+
+        def row(number: int) -> Any:
+            if isinstance(rows, types.Integer):
+                return plus(values[1], number)
+            at = pointer_to(context, builder, rows, values[1], [values[2].type(number)], _INT)
+            return builder.zext(builder.load(at), values[2].type)
+
+        def quarter(number: int, left: int) -> Any:
+            index = row(number), plus(values[2], left)
+            at = pointer_to(context, builder, source, values[0], index, ir.VectorType(_FLOAT, 4))
+            return builder.load(at, align=4)
+
+        # Loads move the quarters, which leaves only cheap shuffles, each within its own quarter.
+        for left in range(0, WIDTH, 4):
+            lines = [
+                _joined(builder, [quarter(top + i, left) for top in range(0, WIDTH, 4)])
+                for i in range(4)
+            ]
+            for i, line in enumerate(interleave(builder, lines, within=4)):
+                index = plus(values[2], left + i), values[4]
+                builder.store(
+                    line, pointer_to(context, builder, target, values[3], index, line.type), align=4
+                )
+
+    return types.none(
+        source,
+        rows if isinstance(rows, types.Array) else types.intp,
+        types.intp,
+        target,
+        types.intp,
+    ), emit
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        order = list(range(2 * parts[0].type.count))
+        parts = [shuffle(builder, *pair, order) for pair in batched(parts, 2, strict=True)]
+    return parts[0]
 
 
 @inline
@@ -275,6 +330,19 @@ def bits_below(_: Any, lanes: Any, limit: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.uint64(lanes, limit), emit
+
+
+@intrinsic
+def tally_below(_: Any, tallies: Any, lanes: Any, limits: Any) -> Any:
+    """Add one where a lane is less than its limit. The bits of ``tallies`` are integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(_INT, lanes.width)
+        below = builder.zext(builder.fcmp_ordered("<", values[1], values[2]), integers)
+        sums = builder.add(builder.bitcast(values[0], integers), below)
+        return builder.bitcast(sums, values[0].type)
+
+    return tallies(tallies, lanes, limits), emit
 
 
 @intrinsic

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from vocat.runtime.kernels import inline
-from vocat.runtime.simd import WIDTH, interleave, pointer_to, repeated, shuffle
+from vocat.runtime.simd import WIDTH, pointer_to, repeated, shuffle
 
 TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH
 _SUMS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -43,23 +43,6 @@ def pack(_: Any, first: Any, second: Any) -> Any:
         return builder.bitcast(builder.or_(low, builder.shl(high, _SUMS([16] * WIDTH))), _FLOATS)
 
     return first(first, second), emit
-
-
-@intrinsic
-def transpose(_: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
-    """Copy the square of ``WIDTH`` at (row, column) to its place in the transposed ``target``."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def line(array: Any, first: Any, step: int, start: Any) -> Any:
-            index = builder.add(first, first.type(step)), start
-            return pointer_to(context, builder, _MATRIX, array, index, _SUMS)
-
-        source, row, column, target = values
-        lines = [builder.load(line(source, row, i, column), align=4) for i in range(WIDTH)]
-        for i, turned in enumerate(interleave(builder, lines)):
-            builder.store(turned, line(target, column, i, row), align=4)
-
-    return types.none(_MATRIX, types.intp, types.intp, _MATRIX), emit
 
 
 @intrinsic

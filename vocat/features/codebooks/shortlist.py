@@ -21,7 +21,6 @@ from vocat.runtime.simd_int16 import (
     multiply_tile,
     pack,
     rounding_slack,
-    transpose,
 )
 
 Indices = NDArray[np.uint32]
@@ -136,7 +135,7 @@ def shortlist(table: Table, block: Block, n_points: int, margin: np.float32) -> 
         _round(points, first, table.stretch, pairs, units)
         for i in range(0, TILE_COLUMNS, WIDTH):
             for start in range(0, len(tile), WIDTH):
-                transpose(pairs, i, start, tile)
+                simd.transpose(pairs, i, start, tile, i)
         for row in range(0, len(rough), TILE_ROWS):
             multiply_tile(table.pairs, tile, row, rough)
         left = right = fill(_NEVER)  # The least that each point's best score can be.

@@ -8,9 +8,10 @@ lazy from scipy.special import digamma, gammaln
 
 from vocat.evaluation.curves import Floats
 from vocat.models.base import Counts, normalised
-from vocat.models.topics import em, gibbs
+from vocat.models.topics import blocked, em, gibbs
+from vocat.models.topics.blocked import LEAST_DRAW
 from vocat.models.topics.em import Shares
-from vocat.models.topics.gibbs import LEAST_DRAW, Tallies, Tokens
+from vocat.models.topics.gibbs import Tallies, Tokens
 from vocat.runtime.errors import InputError
 from vocat.runtime.parallel import chunks, parallel_map, parallel_stream
 from vocat.runtime.seeds import new_streams
@@ -66,6 +67,7 @@ class Chain:
         # Each block has its own tally of words, so it must hold enough tokens to be worth that.
         worth = len(self.topics) / max(400_000, 4 * self.by_word.size)
         self.blocks = chunks(n_images, -(-n_images // 2 ** int(np.log2(np.clip(worth, 1, 64)))))
+        self.batches = [blocked.as_batches(self.tokens, rows) for rows in self.blocks]
         self.stream, *self.block_streams = new_streams(rng, 1 + len(self.blocks))
         theta, phi = start or (np.ones((n_images, n_topics)), np.ones((n_topics, n_words)))
         self._draw_tokens(
@@ -105,9 +107,10 @@ class Chain:
     def _draw_tokens(self, theta: Shares, words: Shares, *, redraw: bool) -> None:
         def draw(block: int) -> Tallies:
             rows, by_word = self.blocks[block], np.zeros_like(self.by_word)
-            gibbs.draw_given(
-                self.tokens, rows.start, rows.stop, theta, words, self.n_topics, redraw,
-                self.block_streams[block], self.topics, self.by_image, by_word,
+            blocked.draw_given(
+                self.batches[block], self.tokens.first_tokens[rows.start :], theta[rows], words,
+                self.n_topics, redraw, self.block_streams[block], self.topics, self.by_image[rows],
+                by_word,
             )  # fmt: skip
             return by_word
 
@@ -129,8 +132,9 @@ def infer_counts(
         for _ in range(_START_STEPS):
             em.sparse_step(starts, tokens.words, values, theta, words, expected, words[:0])
             theta = expected + smoothing
-        return gibbs.infer(
-            tokens, rows.start, normalised(theta), words, n_topics, float(alpha), n_sweeps, seed
+        batches, start = blocked.as_batches(tokens, rows), normalised(theta)
+        return blocked.infer(
+            tokens, rows.start, batches, start, words, n_topics, float(alpha), n_sweeps, seed
         )
 
     return np.vstack(

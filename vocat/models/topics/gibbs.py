@@ -1,10 +1,10 @@
-"""The Gibbs kernels for visual words.
+"""The collapsed Gibbs sampler for visual words.
 
 Tokens are grouped by (image, word). All the tokens of a group share one set of topic weights, so
 the cumulative sum over topics is built once a group, and a draw is one vector comparison.
 Arrays with a column for each topic are padded to whole vectors; padding has zero weight.
 
-With plain loops, a blocked fit takes 3 times as long, and a collapsed one 2.5 times.
+With plain loops, a collapsed fit takes 2.5 times as long.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from vocat.models.topics.em import Shares
 from vocat.runtime.kernels import inline, kernel
-from vocat.runtime.seeds import Stream, gamma, scramble, uniform, uniform_pair
+from vocat.runtime.seeds import Stream, scramble, uniform_pair
 from vocat.runtime.simd import (
     WIDTH,
     add_counts,
@@ -30,7 +30,6 @@ from vocat.runtime.simd import (
 
 Tallies = NDArray[np.int32]
 Topics = NDArray[np.uint16]
-LEAST_DRAW = 1e-18  # A product of two stays a normal float32.
 
 
 class Tokens(NamedTuple):
@@ -58,78 +57,6 @@ def _search(cumulative: Shares, target: np.float32, n_topics: int) -> np.uint64:
 
 
 @inline
-def _draw_image(
-    tokens: Tokens,
-    image: int,
-    theta: Shares,
-    words: Shares,
-    n_topics: int,
-    stream: Stream,
-    cumulative: Shares,
-    topics: Topics,
-    by_image: Tallies,
-    by_word: Tallies,
-) -> None:
-    """Draw every token's topic given theta and phi. Empty outputs are not written."""
-    token, recording = np.uint64(tokens.first_tokens[image]), len(topics) > 0
-    for topic in range(len(by_image)):
-        by_image[topic] = 0
-    for group in range(np.uint64(tokens.starts[image]), np.uint64(tokens.starts[image + 1])):
-        word, whole = tokens.words[group], np.float32(0)
-        for block in range(0, len(theta), WIDTH):
-            whole = _accumulate(
-                cumulative, block, load(theta, block) * load(words, (word, block)), whole
-            )
-        for _ in range(tokens.sizes[group]):
-            drawn = _search(cumulative, uniform(stream) * whole, n_topics)
-            by_image[drawn] += 1
-            if recording:
-                by_word[word, drawn] += 1
-                topics[token] = drawn
-                token += np.uint64(1)
-
-
-@kernel
-def draw_given(
-    tokens: Tokens,
-    first: int,
-    stop: int,
-    theta: Shares,
-    words: Shares,
-    n_topics: int,
-    redraw: bool,
-    stream: Stream,
-    topics: Topics,
-    by_image: Tallies,
-    by_word: Tallies,
-) -> None:
-    """Draw the topics of a run of images given phi, which makes the images independent.
-
-    With ``redraw``, ``theta`` holds Dirichlet priors, and each image's shares are first drawn from
-    their posterior: the blocked sampler. Otherwise it holds the shares themselves.
-    """
-    shares, cumulative = np.zeros(theta.shape[1], np.float32), np.empty(theta.shape[1], np.float32)
-    for image in range(first, stop):
-        for topic in range(n_topics):
-            share = np.float64(theta[image, topic])
-            shares[topic] = (
-                max(gamma(stream, share + by_image[image, topic]), LEAST_DRAW) if redraw else share
-            )
-        _draw_image(
-            tokens,
-            image,
-            shares,
-            words,
-            n_topics,
-            stream,
-            cumulative,
-            topics,
-            by_image[image],
-            by_word,
-        )
-
-
-@inline
 def own_stream(tokens: Tokens, image: int, seed: int) -> Stream:
     """A stream that depends on an image's counts, and not on its place in the batch."""
     stream = np.full(1, seed, np.uint64)
@@ -138,45 +65,6 @@ def own_stream(tokens: Tokens, image: int, seed: int) -> Stream:
             stream[0] + (np.uint64(tokens.words[group]) << np.uint64(32)) + tokens.sizes[group]
         )
     return stream
-
-
-@kernel
-def infer(
-    tokens: Tokens,
-    first: int,
-    start: Shares,
-    words: Shares,
-    n_topics: int,
-    alpha: float,
-    n_sweeps: int,
-    seed: int,
-) -> NDArray[np.float64]:
-    """Each image's topic counts with phi frozen, averaged after a burn-in of a fifth."""
-    width, burn_in = start.shape[1], n_sweeps // 5
-    means, by_image = np.zeros((len(start), n_topics)), np.zeros(width, np.int32)
-    cumulative = np.empty(width, np.float32)
-    no_topics = np.empty(0, np.uint16)
-    no_words = np.empty((0, 0), np.int32)
-    for row in range(len(start)):
-        stream, shares = own_stream(tokens, first + row, seed), start[row]
-        for sweep in range(n_sweeps):
-            _draw_image(
-                tokens,
-                first + row,
-                shares,
-                words,
-                n_topics,
-                stream,
-                cumulative,
-                no_topics,
-                by_image,
-                no_words,
-            )
-            for topic in range(n_topics):
-                shares[topic] = max(gamma(stream, by_image[topic] + alpha), LEAST_DRAW)
-                if sweep >= burn_in:
-                    means[row, topic] += by_image[topic] / (n_sweeps - burn_in)
-    return means
 
 
 @kernel
