@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -34,12 +34,7 @@ from vocat.study.tables import UNIT, as_markdown
 
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
-CURVE = {
-    "default": {},
-    "default, merged": {"merge": True},
-    "208, merged": {"patches": 208, "merge": True},
-    "96": {"patches": 96},
-}
+PATCHES = {"default": None, "168": 168, "96": 96}
 TIMED_PHOTOGRAPHS, TURNS, DRAWS = 10, 3, 5
 
 
@@ -74,8 +69,8 @@ def publish(part, rows):
         replace_section(PAGE, name, as_markdown(table.fillna("").astype(str)))
 
 
-def token_rows(split, **settings):
-    return vocat.cached(vocat.PatchTokens(**settings).fit([]).transform, split.paths)
+def token_rows(split, patches=None):
+    return vocat.cached(vocat.PatchTokens(patches=patches).fit([]).transform, split.paths)
 
 
 @cache
@@ -102,15 +97,15 @@ def voc(options):
             "CorLoc": str(interval(rates["corloc"], UNIT)),
         }
 
-    def trained(settings, target):
-        model = vocat.PatchClassifier().fit(token_rows(train, **settings), target, train.groups)
-        rows = token_rows(val, **settings)
+    def trained(patches, target):
+        model = vocat.PatchClassifier().fit(token_rows(train, patches), target, train.groups)
+        rows = token_rows(val, patches)
         return scored(model.predict_proba(rows), map(model.patch_maps, rows))
 
-    for name, settings in CURVE.items():
-        yield {"patches": name, **trained(settings, train.target)}
+    for name, patches in PATCHES.items():
+        yield {"patches": name, **trained(patches, train.target)}
     shuffled = np.random.default_rng(0).permutation(train.target)
-    yield {"patches": "96, with shuffled labels", **trained(CURVE["96"], shuffled)}
+    yield {"patches": "96, with shuffled labels", **trained(96, shuffled)}
     centre = scored(np.zeros(val.labels.shape), [None] * len(val))
     chance = as_percent(chance_aps(val.indicator).mean())
     yield {"patches": "none: chance, and the centre", **centre, "mean AP": chance}
@@ -150,13 +145,12 @@ def speed(options):
     engines = {
         f"vocat, on OpenCV {cv2.__version__}": on_opencv,
         "vocat, as it runs on this processor": network,
-        "vocat, with `merge`": partial(network, merge=True),
     }
     # Two pictures a class are enough: the training set's size adds little to a prediction's time.
     small = train.take(np.unique(np.argsort(~train.labels, axis=0, kind="stable")[:2]))
     models = {
-        name: vocat.recipe(**settings, n_jobs=1).fit(small.paths, small.target)
-        for name, settings in CURVE.items()
+        name: vocat.recipe(patches=patches, n_jobs=1).fit(small.paths, small.target)
+        for name, patches in PATCHES.items()
     }
     turns = []
     for _ in range(TURNS):

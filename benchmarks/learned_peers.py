@@ -62,9 +62,8 @@ def onnxruntime(folder):
         layers.append(runtime.InferenceSession(path.with_suffix(".int8").read_bytes(), options))
 
     def tokens(states):
-        offsets = np.zeros((1, 1, 1, len(states)), np.float32)
         for layer in layers:
-            states = layer.run(None, {"tokens": states[None], "key_offsets": offsets})[0][0]
+            states = layer.run(None, {"tokens": states[None]})[0][0]
         return states
 
     inputs = list(np.load(folder / "embedded.npz").values())

@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 from scipy.special import softmax
-from sklearn.metrics.pairwise import paired_cosine_distances
 
 import vocat
 from vocat.features.descriptors import dinov2, transformer
 from vocat.features.descriptors.integer_layer import IntegerLayer
-from vocat.features.descriptors.merging import Merger
 
 REFERENCE = np.load(Path(__file__).with_name("data") / "v1-tokens.npz")
 
@@ -50,35 +48,9 @@ def test_the_tokens_are_pytorchs(engine, size, monkeypatch):
 @pytest.mark.parametrize("n_tokens", [1, 31, 64, 97, 1089])
 def test_an_integer_layer_is_opencvs_at_any_number_of_tokens(network, n_tokens, rng):
     layer, tokens = network.layers[5], rng.normal(size=(n_tokens, 384)).astype(np.float32)
-    offsets = rng.normal(size=n_tokens).astype(np.float32)
-    change = layer(tokens, offsets) - tokens
-    ours = IntegerLayer(layer.folded(), 6, 1e-6)(tokens, offsets) - tokens
+    change = layer(tokens) - tokens
+    ours = IntegerLayer(layer.folded(), 6, 1e-6)(tokens) - tokens
     np.testing.assert_allclose(ours, change, atol=0.005 * abs(change).max())
-
-
-def test_merging_tokens_that_are_equal_changes_nothing(network, rng):
-    tokens = rng.normal(size=(41, 384)).astype(np.float32)
-    tokens[2:22:2] = tokens[1:21:2]
-    layer, merger = network.layers[5], Merger(tokens)
-    fewer = merger.merge(tokens, tokens)
-    assert len(fewer) == 31
-    after = merger.unmerge(layer(fewer, np.log(merger.sizes)))
-    np.testing.assert_allclose(after, layer(tokens), atol=1e-3)
-
-
-def test_tokens_come_back_from_any_merges_that_no_layer_follows(rng):
-    fewer = tokens = rng.normal(size=(18, 8)).astype(np.float32)
-    merger = Merger(tokens)
-    for _ in range(3):
-        fewer = merger.merge(fewer, fewer)
-    assert (len(fewer), merger.sizes[0], merger.sizes.sum()) == (9, 1, 18)
-    np.testing.assert_allclose(merger.unmerge(fewer), tokens, atol=1e-6)
-
-
-def test_merged_tokens_are_near_the_exact_ones(engine):
-    pixels = dinov2.network_input(waves(200, 300))
-    cosines = 1 - paired_cosine_distances(engine(pixels), engine(pixels, merge=True))
-    assert 0.85 < cosines.mean() < 0.999
 
 
 def test_the_attention_is_a_softmax_of_queries_against_keys(network):
@@ -92,11 +64,10 @@ def test_the_attention_is_a_softmax_of_queries_against_keys(network):
     np.testing.assert_allclose(layer.attention(tokens), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("merge", [False, True])
-def test_a_pictures_vector_depends_on_neither_its_batch_nor_the_threads(network, merge):
+def test_a_pictures_vector_depends_on_neither_its_batch_nor_the_threads(network):
     photos = [waves(40 + 9 * n, 120 - 7 * n) for n in range(5)]
-    together = vocat.LearnedFeatures(merge=merge, n_jobs=2).fit_transform(photos)
-    alone = vocat.LearnedFeatures(merge=merge, n_jobs=1).fit_transform(photos[::-2])
+    together = vocat.LearnedFeatures(n_jobs=2).fit_transform(photos)
+    alone = vocat.LearnedFeatures(n_jobs=1).fit_transform(photos[::-2])
     np.testing.assert_array_equal(alone, together[::-2])
 
 

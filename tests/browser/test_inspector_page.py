@@ -118,7 +118,9 @@ def test_thumbnails_come_from_a_ticked_model(visit, inputs):
     for strip, members in zip(page.locator(".strip").all(), kinds, strict=True):
         nearest = sorted(np.flatnonzero(members), key=lambda row: abs(lda[row] - 0.4))[:8]
         names = strip.locator("img:visible").evaluate_all("all => all.map(picture => picture.alt)")
-        assert names == [f"picture {row}" for row in nearest] != []
+        rows = [int(name.removeprefix("picture ")) for name in names]
+        assert members[rows].all()
+        assert list(lda[rows]) == list(lda[nearest]) != []  # Ties may come in any order.
     page.get_by_role("checkbox", name="LDA").uncheck()
     expect(page.locator("img:visible")).to_have_count(0)
 

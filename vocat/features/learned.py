@@ -12,7 +12,7 @@ from vocat.features.descriptors.dinov2 import TOKEN_LENGTH
 from vocat.features.descriptors.local import Local, located
 from vocat.features.descriptors.sift import Descriptors
 from vocat.features.encoder import AUGMENTATIONS, PhotoEncoder
-from vocat.runtime.errors import check_choice, check_whole
+from vocat.runtime.errors import check_whole
 
 _WHOLE_IMAGE_WEIGHT = 0.3
 
@@ -24,8 +24,6 @@ class LearnedFeatures(PhotoEncoder):
     ----------
     patches : About how many each photograph is cut into; the time grows with them. None gives one
         for every 19 by 19 pixels, but at least 196 and at most 512.
-    merge : Let tokens that look alike travel as one through the later layers. It saves about a
-        third of the time, and costs a little accuracy.
     max_side, augment : As for ``BagOfWords``.
     """
 
@@ -35,14 +33,12 @@ class LearnedFeatures(PhotoEncoder):
         self,
         *,
         patches: int | None = None,
-        merge: bool = False,
         max_side: int | None = 500,
         augment: str | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.patches = patches
-        self.merge = merge
         self.max_side = max_side
         self.augment = augment
         self.random_state = random_state
@@ -70,12 +66,11 @@ class LearnedFeatures(PhotoEncoder):
 
     def _check_options(self) -> None:
         super()._check_options()
-        check_choice("merge", self.merge, (False, True))
         if self.patches is not None:
             check_whole("patches", self.patches, *dinov2.PATCH_LIMITS)
 
     def _describe(self, image: Pixels) -> list[Local]:
-        points, patches, whole = dinov2.tokens(image, self.patches, self.merge)
+        points, patches, whole = dinov2.tokens(image, self.patches)
         nowhere = np.full((1, 3), -1, np.float32)
         return [located(nowhere, whole, image), located(points, patches, image)]
 

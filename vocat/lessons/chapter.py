@@ -56,6 +56,7 @@ class Chapter:
         if name and self.files:
             stem = file_name(self.prefix, name)
             self.files.write(f"figures/{stem}.png", picture)
+            figure.set_layout_engine("none")  # The picture has just been laid out.
             self.files.write(f"figures/{stem}.pdf", rendered(figure, "pdf"))
             note = {"figure": f"{stem}.png", "title": self._titled(title)}
         display(

@@ -1,26 +1,21 @@
-"""Running one chapter through papermill, in a kernel of this interpreter."""
+"""Running one chapter through papermill."""
 
 import logging
-import os
 import re
-import signal
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import nbformat
 import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 from vocat.reports import book, pages
-from vocat.runtime import LIBRARY_THREADS
+from vocat.reports.kernel import Kernel
 
-_running: set[Any] = set()
+_PREAMBLE = "vocat-preamble"
 logging.getLogger("papermill").disabled = True  # It would repeat every line of progress.
 
 
@@ -37,21 +32,22 @@ def execute(
     name: str,
     parameters: dict[str, Any],
     subtitle: str,
-    threads: int,
+    kernel: Kernel,
+    preamble: str,
     on_progress: Callable[[str], None],
 ) -> dict[str, bytes]:
-    """Every file that the chapter makes, with its notebook and page, by relative path."""
+    """Every file that the chapter makes, with its notebook and page, by relative path.
+
+    The ``preamble`` is code that runs first, and leaves no cell.
+    """
+    unrun = book.read_chapter(chapter)
+    unrun.cells.insert(0, nbformat.v4.new_code_cell(preamble, id=_PREAMBLE))
     with tempfile.TemporaryDirectory(prefix="vocat-", ignore_cleanup_errors=True) as scratch:
         path, cause = Path(scratch, f"{name}.ipynb"), None
         given = parameters | {"out": scratch} if "out" in book.defaults_of(chapter) else parameters
-        settings = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
-        settings["VOCAT_HEADLESS"] = "1"
-        if not book.is_ours(chapter):  # It may import a module beside it, as it does in JupyterLab.
-            folders = str(chapter.parent), os.environ.get("PYTHONPATH")
-            settings["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         try:
             papermill.execute_notebook(
-                book.read_chapter(chapter),
+                unrun,
                 str(path),
                 given,
                 kernel_name="python3",
@@ -60,7 +56,7 @@ def execute(
                 autosave_cell_every=0,
                 start_timeout=180,
                 stderr_file=SimpleNamespace(write=on_progress, flush=lambda: None),
-                kernel_manager_class=_manager(os.environ | settings),
+                km=kernel,
             )
         except papermill.PapermillExecutionError as error:
             cause = (
@@ -81,35 +77,11 @@ def execute(
     return files
 
 
-def stop_kernels() -> None:
-    for manager in list(_running):
-        with suppress(OSError, AttributeError, TypeError):
-            if manager.has_kernel:
-                os.kill(manager.provisioner.pid, signal.SIGTERM)
-
-
-def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
-    class OwnKernel(AsyncKernelManager):
-        def __init__(self, **options: Any) -> None:
-            # With no folders to search, "python3" is this interpreter and never a user's own
-            # kernel.
-            super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-            _running.add(self)
-
-        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            options["extra_arguments"] = [
-                *options.get("extra_arguments", []),
-                "--log-level=CRITICAL",
-            ]
-            await super().start_kernel(**options, env=environment)
-
-    return OwnKernel
-
-
 def _tidied(notebook: Any) -> Any:
     """Without what belongs to this one run, or the pairing that ties a copy to its source."""
     for key in ("widgets", "jupytext", "papermill"):
         notebook.metadata.pop(key, None)
+    notebook.cells = [cell for cell in notebook.cells if cell.id != _PREAMBLE]
     for cell in notebook.cells:
         if book.tagged(cell, "injected-parameters"):
             cell.source = re.sub(r"(?m)^out = .*\n?", "", cell.source)

@@ -3,6 +3,7 @@
 import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any
 
@@ -13,6 +14,7 @@ from vocat.data.dataset import Dataset
 from vocat.features.descriptors import dinov2
 from vocat.lessons.datasets import open_dataset
 from vocat.reports import book, execution
+from vocat.reports.kernel import Kernel
 from vocat.reports.planning import Run
 from vocat.runtime.cache import remember
 from vocat.runtime.files import file_name
@@ -21,15 +23,24 @@ from vocat.runtime.keys import digest
 from vocat.runtime.parallel import thread_count
 
 _LANES = 2  # Chapters at once. Each has a kernel, so more would cost memory.
+_AFRESH = """
+__import__("os").environ["VOCAT_JOBS"] = "{threads}"
+get_ipython().reset()
+"""
+_COMPILE_MODELS = """
+import numpy, vocat
+counts, labels = numpy.eye(20) + 1, numpy.arange(20) % 2
+for model in vocat.PairwiseSVM(), vocat.GMLDA(method="collapsed"):
+    model.fit(counts, labels).predict(counts)
+"""
 
 
 def run_all(data: Dataset, runs: list[Run]) -> None:
     """Run the chapters, filling in each ``Run``. After a failure, no new chapter starts."""
-    # A feature set's chapters are mostly serial plotting and start-up, so two sets share the cores.
-    several = len({run.feature_set for run in runs}) > 2 and thread_count() > 1
-    early = [run for run in runs if several and run.chapter in book.THESIS_CHAPTERS[:4]]
-    early.sort(key=lambda run: ["02", "04", "03", "01"].index(run.name[:2]))
-    inputs, futures = inputs_digest(data), dict[str, Future[None]]()
+    early, threads = _side_by_side(runs), thread_count()
+    share = threads // _LANES if early else threads
+    kernels = [Kernel(share) for _ in range(_LANES)]
+    idle, inputs, futures = list(kernels), inputs_digest(data), dict[str, Future[None]]()
     bar = tqdm(
         total=len(runs),
         disable=None,
@@ -40,10 +51,23 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
 
     def perform(run: Run, threads: int, needs: list[Future[None]]) -> None:
         wait(needs)
-        if not any(other.failure for other in runs):
-            _perform(run, data.title, inputs, threads, bar)
+        if any(other.failure for other in runs):
+            return
+        if book.is_ours(run.chapter):
+            preamble = _AFRESH.format(threads=threads)
+            if run in early and run.name == "01_dataset":
+                # The other lane is compiling the features. Later, both would compile the models.
+                preamble = _COMPILE_MODELS + preamble
+            kernel = idle.pop()
+            _perform(run, data.title, inputs, kernel, preamble, bar)
+            idle.append(kernel)
+        else:  # A user's notebook may change anything in its process.
+            kernels.append(kernel := Kernel(threads, beside=run.chapter.parent))
+            _perform(run, data.title, inputs, kernel, "", bar)
+            kernel.close()
 
-    with bar, ThreadPoolExecutor(_LANES) as pool:
+    with bar, ExitStack() as closing, ThreadPoolExecutor(_LANES) as pool:
+        closing.callback(lambda: [kernel.close() for kernel in kernels])
         try:
             for run in early:
                 needs = [
@@ -51,23 +75,36 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
                     *(["02_features_dSIFT500"] if run.chapter.stem == "04_lda" else []),
                 ]
                 futures[run.name] = pool.submit(
-                    perform,
-                    run,
-                    thread_count() // _LANES,
-                    [futures[n] for n in needs if n in futures],
+                    perform, run, share, [futures[n] for n in needs if n in futures]
                 )
             for future in futures.values():
                 future.result()
+            pool.submit(idle.pop(0).close)  # From here one lane will do, and its memory is wanted.
             for run in runs:
                 if run.name not in futures:
-                    pool.submit(perform, run, thread_count(), []).result()
+                    pool.submit(perform, run, threads, []).result()
         except BaseException:
             runs[0].failure = runs[0].failure or "stopped"
-            execution.stop_kernels()
+            for kernel in kernels:
+                kernel.terminate()
             raise
 
 
-def _perform(run: Run, data_title: str, inputs: str, threads: int, bar: Any) -> None:
+def _side_by_side(runs: list[Run]) -> list[Run]:
+    """The runs that share the cores, in order. Each has serial stretches, such as its plotting."""
+    if len({run.feature_set for run in runs}) <= 2 or thread_count() == 1:
+        return []
+    dataset, features, svms, topics = (
+        [run for run in runs if run.chapter == chapter] for chapter in book.THESIS_CHAPTERS[:4]
+    )
+    # One topic model starts early, as its search serves all. The short runs come last, to fill in.
+    start = features[:1] + dataset + features[1:2] + topics[:1]
+    return start + features[2:] + topics[1:] + svms
+
+
+def _perform(
+    run: Run, data_title: str, inputs: str, kernel: Kernel, preamble: str, bar: Any
+) -> None:
     def show(text: str) -> None:
         line = text.strip().rsplit("\r", 1)[-1]
         bar.set_description_str(f"{run.name}: {line}" if line.endswith("left") else run.name)
@@ -75,7 +112,9 @@ def _perform(run: Run, data_title: str, inputs: str, threads: int, bar: Any) -> 
     def compute() -> dict[str, Any]:
         show("")
         subtitle = ", ".join(filter(None, [data_title, run.feature_set]))
-        made = execution.execute(run.chapter, run.name, run.parameters, subtitle, threads, show)
+        made = execution.execute(
+            run.chapter, run.name, run.parameters, subtitle, kernel, preamble, show
+        )
         return {name: np.frombuffer(content, np.uint8) for name, content in made.items()}
 
     started = time.perf_counter()

@@ -15,10 +15,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
-from vocat.runtime.kernels import inline, kernel
+from vocat.runtime.kernels import inline
 
 Values = NDArray[np.float32]
 WIDTH = 16
@@ -31,7 +31,7 @@ def padded(length: int) -> int:
     return -(-length // WIDTH) * WIDTH
 
 
-@kernel
+@register_jitable  # As a kernel, it would be compiled again for each constant that it is given.
 def aligned_zeros(n_rows: int, n_columns: int) -> NDArray[np.float32]:
     """A vector that straddles two cache lines costs two loads. This array starts on a line."""
     room = np.zeros(n_rows * n_columns + WIDTH, np.float32)

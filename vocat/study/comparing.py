@@ -13,7 +13,7 @@ from scipy import sparse
 from vocat.data.dataset import Dataset
 from vocat.data.splits import deal, folds
 from vocat.evaluation.curves import Floats
-from vocat.features.bag import feature_set_name
+from vocat.features.bag import BagOfWords, feature_set_name
 from vocat.models.adapter import adapted, group_option, needs_counts, rows_of
 from vocat.models.svm.classifiers import OneAgainstAllSVM, PairwiseSVM
 from vocat.models.topics.gmlda import GMLDA
@@ -64,6 +64,8 @@ def compare(
         check_whole("A seed", seed, 0, 2**32 - 1)
     if train_size is not None:
         check_whole("train_size", train_size)
+        if train_size >= len(data.train):
+            train_size = None  # The same fits, so they share their place in the cache.
     scored = data.train if on == "folds" else data.splits[on]
     if not scored.labels.any():
         raise InputError(f"{data.name} has no labelled picture to score on ({on}).")
@@ -73,23 +75,24 @@ def compare(
     if features is None:
         features = "dSIFT500" if data.has_photographs else data.name
     sources = {
-        (name, seed): resolved(data, feature_set, seed)
+        name: {seed: resolved(data, feature_set, seed) for seed in seeds}
         for name, feature_set in _by_name(features).items()
-        for seed in seeds
     }
-    if not (sources and models):
+    if not (sources and models and seeds):
         raise InputError("compare needs at least one feature set, one model and one seed.")
 
     runs, skipped = [], {}
-    for (name, seed), source in sources.items():
-        own = [seeded(model, seed) for model in models.values()]
-        protocol = on, train_size, keep_unlabelled, seed
-        outcomes = _outcomes(data, source, own, protocol, f"Fitting on {name}, seed {seed}")
-        for model, outcome in zip(models, outcomes, strict=True):
-            if isinstance(outcome, str):
-                skipped[name, model] = outcome
-            else:
-                runs.append(Run(name, model, seed, *outcome))
+    for name, by_seed in sources.items():
+        # Counts are small, so all their seeds can be fitted side by side. Vectors may not be.
+        small = isinstance(by_seed[seeds[0]], Features | BagOfWords)
+        for together in batched(by_seed.items(), len(seeds) if small else 1, strict=True):
+            protocol = on, train_size, keep_unlabelled
+            outcomes = _outcomes(data, dict(together), models, protocol, f"Fitting on {name}")
+            for (model, seed), outcome in outcomes.items():
+                if isinstance(outcome, str):
+                    skipped[name, model] = outcome
+                else:
+                    runs.append(Run(name, model, seed, *outcome))
     runs = [run for run in runs if (run.feature_set, run.model) not in skipped]
     reasons = [f"{model} on {name}: {why}" for (name, model), why in skipped.items()]
     if not runs:
@@ -128,38 +131,55 @@ def _name_of(item: Any) -> str:
 
 
 def _outcomes(
-    data: Dataset, source: Any, models: list[Any], protocol: tuple[Any, ...], progress: str
-) -> list[Any]:
-    """For each model, its (scores, validation scores), or why it cannot work."""
+    data: Dataset,
+    sources: dict[int, Any],
+    models: dict[Any, Any],
+    protocol: tuple[str, int | None, bool],
+    progress: str,
+) -> dict[tuple[Any, int], Any]:
+    """For each model and seed, its (scores, validation scores), or why it cannot work."""
+    copies, keys = {}, {}
+    for seed, source in sources.items():
+        shared = _key(data, source, (*protocol, seed))
+        for name, model in models.items():
+            copies[name, seed] = seeded(model, seed)
+            keys[name, seed] = shared and key_of([shared, copies[name, seed]])
+    outcomes = {run: recall(key) for run, key in keys.items()}
+    missing = [run for run, outcome in outcomes.items() if outcome is MISSING]
+    if not missing:
+        return outcomes
+    parts = {
+        seed: list(_parts(data, sources[seed], *protocol, seed))
+        for seed in dict.fromkeys(seed for _, seed in missing)
+    }
+
+    def score(job: tuple[Any, int, int]) -> Any:
+        name, seed, part = job
+        return _scores(copies[name, seed], *parts[seed][part][1])
+
+    jobs = [(name, seed, part) for name, seed in missing for part in range(len(parts[seed]))]
+    n_jobs = 1 if len(data.train) > _ONE_AT_A_TIME_FROM else None
+    found = parallel_stream(score, jobs, n_jobs, progress=progress, remote=True)
+    n_parts = len(jobs) // len(missing)
+    for run, own in zip(missing, batched(found, n_parts, strict=True), strict=True):
+        if reasons := [one for one in own if isinstance(one, str)]:
+            outcomes[run] = reasons[0]
+        elif protocol[0] == "folds":
+            order = np.argsort(np.concatenate([held for held, _ in parts[run[1]]]))
+            outcomes[run] = store(keys[run], (np.vstack([one[0] for one in own])[order], None))
+        else:
+            outcomes[run] = store(keys[run], own[0])
+    return outcomes
+
+
+def _key(data: Dataset, source: Any, protocol: tuple[Any, ...]) -> str | None:
     # Given rows owe nothing more to the photographs, unless a fold fits their codebook again.
     given = isinstance(source, Features) and (source.bag is None or protocol[0] != "folds")
     splits = [
         (None if given else split.paths, split.indicator, split.groups)
         for split in data.splits.values()
     ]
-    shared = key_of([_outcomes, source, splits, data.train.single_label, protocol])
-    keys = [shared and key_of([shared, model]) for model in models]
-    outcomes = list(map(recall, keys))
-    missing = [number for number, outcome in enumerate(outcomes) if outcome is MISSING]
-    if not missing:
-        return outcomes
-    parts = list(_parts(data, source, *protocol))
-    n_jobs = 1 if len(data.train) > _ONE_AT_A_TIME_FROM else None
-    jobs = [(models[number], part) for number in missing for part in range(len(parts))]
-    found = parallel_stream(
-        lambda job: _scores(job[0], *parts[job[1]][1]), jobs, n_jobs, progress=progress, remote=True
-    )
-    for number, own in zip(missing, batched(found, len(parts), strict=True), strict=True):
-        if reasons := [one for one in own if isinstance(one, str)]:
-            outcomes[number] = reasons[0]
-        elif protocol[0] == "folds":
-            order = np.argsort(np.concatenate([held for held, _ in parts]))
-            outcomes[number] = store(
-                keys[number], (np.vstack([one[0] for one in own])[order], None)
-            )
-        else:
-            outcomes[number] = store(keys[number], own[0])
-    return outcomes
+    return key_of([_outcomes, source, splits, data.train.single_label, protocol])
 
 
 def _parts(

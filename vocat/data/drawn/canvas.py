@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 WIDTH, HEIGHT = 320, 240
 _FINE = 2  # Painted at twice the size and shrunk, for soft edges.
+_TURN = np.linspace(0, 2 * np.pi, 28)
+_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 Colour = Sequence[float] | NDArray[np.floating]
 
 
-def mix(first: Colour, second: Colour, share: float) -> NDArray[np.float64]:
+def mix(first: Colour, second: Colour, share: float | NDArray[np.float64]) -> NDArray[np.float64]:
     return (1 - share) * np.asarray(first) + share * np.asarray(second)
 
 
@@ -20,8 +22,8 @@ class Canvas:
     def __init__(self, rng: np.random.Generator, zenith: Colour, horizon: Colour) -> None:
         self.rng, self.haze = rng, horizon
         shares = np.linspace(0, 1.7, HEIGHT * _FINE).clip(0, 1)
-        sky = np.array([mix(zenith, horizon, share) for share in shares], np.uint8)
-        self.pixels = sky[:, None].repeat(WIDTH * _FINE, axis=1)
+        sky = mix(zenith, horizon, shares[:, None, None]).astype(np.uint8)
+        self.pixels = cv2.resize(sky, None, fx=WIDTH * _FINE, fy=1, interpolation=cv2.INTER_NEAREST)
 
     def pen(self, x: float = 0, y: float = 0, size: float = 1, *, loose: bool = False) -> Pen:
         """A pen whose origin is (x, y) and whose unit is ``size`` pixels. A loose one leans."""
@@ -37,8 +39,9 @@ class Canvas:
     def finish(self) -> NDArray[np.uint8]:
         """The picture as BGR, with a paper grain."""
         small = cv2.resize(self.pixels, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
-        grain = self.rng.normal(0, self.rng.uniform(1, 2.5), (HEIGHT, WIDTH, 1))
-        return (small[..., ::-1] + grain).clip(0, 255).astype(np.uint8)
+        grain = np.floor(self.rng.normal(0, self.rng.uniform(1, 2.5), (HEIGHT, WIDTH)))
+        grains = cv2.merge([grain.astype(np.int16)] * 3)
+        return cv2.add(cv2.cvtColor(small, cv2.COLOR_RGB2BGR), grains, dtype=cv2.CV_8U)
 
 
 @dataclass
@@ -64,8 +67,7 @@ class Pen:
     def oval(
         self, colour: Colour, x: float, y: float, across: float, up: float | None = None
     ) -> None:
-        turn = np.linspace(0, 2 * np.pi, 28)
-        self.polygon(colour, np.c_[x + across * np.cos(turn), y + (up or across) * np.sin(turn)])
+        self.polygon(colour, _CIRCLE * (across, up or across) + (x, y))
 
     def bounds(self) -> NDArray[np.float64]:
         """Left, top, right and bottom of all that this pen drew, within the picture."""
@@ -78,4 +80,4 @@ class Pen:
 
 
 def _ink(colour: Colour) -> list[float]:
-    return np.clip(colour, 0, 255).tolist()
+    return np.asarray(colour, float).tolist()  # OpenCV clips it to a byte's range.

@@ -59,12 +59,10 @@ def network() -> Transformer:
         return _network(source())
 
 
-def tokens(
-    image: Pixels, patches: int | None = None, merge: bool = False
-) -> tuple[Points, Descriptors, Descriptors]:
+def tokens(image: Pixels, patches: int | None = None) -> tuple[Points, Descriptors, Descriptors]:
     """Each patch's place and token, and the token for the whole image, all of unit length."""
     pixels = network_input(image, patches)
-    states = network()(pixels, merge)
+    states = network()(pixels)
     states /= np.linalg.norm(states, axis=1, keepdims=True)
     (height, width), (rows, columns) = image.shape[:2], np.array(pixels.shape[:2]) // PATCH
     ys, xs = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5

@@ -40,11 +40,10 @@ class IntegerLayer:
             for name in ("query", "key", "value", "dense", "fc1", "fc2")
         }
 
-    def __call__(self, tokens: Values, key_offsets: Values) -> Values:
+    def __call__(self, tokens: Values) -> Values:
         normal = self._normalise("norm1", tokens)
         queries, keys, values = (self._linear(name, normal) for name in ("query", "key", "value"))
-        gathered = _attend(queries, keys, values, key_offsets, self.n_heads)
-        tokens = tokens + self._linear("dense", gathered)
+        tokens = tokens + self._linear("dense", _attend(queries, keys, values, self.n_heads))
         hidden = self._linear("fc1", self._normalise("norm2", tokens))
         _gelu(hidden)
         return tokens + self._linear("fc2", hidden)
@@ -111,17 +110,14 @@ def _multiply(rows: Values, factor: Factor, bias: Values) -> Values:
 
 
 @kernel
-def _attend(
-    queries: Values, keys: Values, values: Values, key_offsets: Values, n_heads: int
-) -> Values:
-    """``softmax(queries @ keys.T + key_offsets) @ values`` for each head's share of the columns."""
+def _attend(queries: Values, keys: Values, values: Values, n_heads: int) -> Values:
+    """``softmax(queries @ keys.T) @ values`` for each head's share of the columns."""
     n_tokens, size = len(queries), queries.shape[1] // n_heads
     n_padded = -(-n_tokens // TILE_COLUMNS) * TILE_COLUMNS
     own_queries, own_keys = aligned_zeros(n_tokens, size), aligned_zeros(n_padded, size)
     own_values, result = aligned_zeros(size, n_padded), np.empty_like(queries)
-    mask, no_bias = np.full(n_padded, -1e30, np.float32), np.zeros(size, np.float32)
-    for token in range(n_tokens):
-        mask[token] = key_offsets[token]
+    mask, no_bias = np.zeros(n_padded, np.float32), np.zeros(size, np.float32)
+    mask[n_tokens:] = -1e30
     for left in range(0, queries.shape[1], size):
         for token in range(n_tokens):
             for start in range(0, size, WIDTH):

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 lazy from onnx import numpy_helper, parser
 
 from vocat.features.descriptors.integer_layer import IntegerLayer
-from vocat.features.descriptors.merging import MERGED_BEFORE, Merger, Tokens
 from vocat.runtime.parallel import serial_libraries
 from vocat.runtime.simd_int16 import has_feature
 
+Tokens = NDArray[np.float32]
 Weights = dict[str, NDArray[np.float32]]
 
 PATCH, WIDTH, HEADS, LAYERS = 14, 384, 6, 12
@@ -27,8 +27,7 @@ _EPSILON = 1e-6
 _COPIES = 4  # Of a layer, at most. This bounds the memory on a machine with many cores.
 _LAYER = f"""
 <ir_version: 9, opset_import: ["": 20]>
-layer (float[1, N, {WIDTH}] tokens, float[1, 1, 1, N] key_offsets)
-=> (float[1, N, {WIDTH}] result) {{
+layer (float[1, N, {WIDTH}] tokens) => (float[1, N, {WIDTH}] result) {{
     normal = LayerNormalization <epsilon = {_EPSILON:f}> (tokens, norm1_weight, norm1_bias)
     query_product = MatMul (normal, query_weight)
     query = Add (query_product, query_bias)
@@ -43,8 +42,7 @@ layer (float[1, N, {WIDTH}] tokens, float[1, 1, 1, N] key_offsets)
     keys = Transpose <perm = [0, 2, 3, 1]> (key_heads)
     values = Transpose <perm = [0, 2, 1, 3]> (value_heads)
     likeness = MatMul (queries, keys)
-    weighted = Add (likeness, key_offsets)
-    attention = Softmax <axis = -1> (weighted)
+    attention = Softmax <axis = -1> (likeness)
     gathered = MatMul (attention, values)
     by_token = Transpose <perm = [0, 2, 1, 3]> (gathered)
     joined = Reshape (by_token, join)
@@ -68,22 +66,17 @@ class Transformer:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self.layers = [Layer(weights, number) for number in range(LAYERS)]
-        self._quickest: list[Callable[[Tokens, Tokens], Tokens]] = [
+        self._quickest: list[Callable[[Tokens], Tokens]] = [
             IntegerLayer(layer.folded(), HEADS, _EPSILON) if has_feature("avx2") else layer
             for layer in self.layers
         ]
 
-    def __call__(self, pixels: NDArray[np.float32], merge: bool = False) -> Tokens:
+    def __call__(self, pixels: NDArray[np.float32]) -> Tokens:
         with serial_libraries():
             tokens = self.embed(pixels)
-            merger = Merger(tokens)
-            for number, layer in enumerate(self._quickest):
-                if merge and number in MERGED_BEFORE:
-                    looks = self.normalise(tokens, f"encoder.layer.{number}.norm1")
-                    tokens = merger.merge(tokens, looks)
-                # A merged token draws as much attention as all those that it stands for.
-                tokens = layer(tokens, np.log(merger.sizes))
-        return self.finish(merger.unmerge(tokens))
+            for layer in self._quickest:
+                tokens = layer(tokens)
+        return self.finish(tokens)
 
     def embed(self, pixels: NDArray[np.float32]) -> Tokens:
         """A token for each patch, row by row. The sides are whole numbers of patches."""
@@ -122,14 +115,16 @@ class Layer:
         self._idle: list[Any] = []
         self._places = threading.Semaphore(_COPIES)
 
-    def __call__(self, tokens: Tokens, key_offsets: Tokens | None = None) -> Tokens:
-        """Each token's offset is added to its likeness with every query."""
+    def __call__(self, tokens: Tokens) -> Tokens:
         with self._engine() as engine:
-            return _forward(engine, tokens, key_offsets)
+            engine.setInput(tokens[None])
+            return np.array(engine.forward()[0])
 
     def attention(self, tokens: Tokens) -> Tokens:
         """(heads, tokens, tokens): the share of its attention that each token gives each other."""
-        return _forward(_engine_for(self.graph("attention")), tokens)
+        engine = _engine_for(self.graph("attention"))
+        engine.setInput(tokens[None])
+        return np.array(engine.forward()[0])
 
     def folded(self) -> Weights:
         """The weights as factors on the right, with the layer's constant scales folded in."""
@@ -172,13 +167,6 @@ class Layer:
 
 def _engine_for(graph: bytes) -> Any:
     return cv2.dnn.readNetFromONNX(np.frombuffer(graph, np.uint8))
-
-
-def _forward(engine: Any, tokens: Tokens, key_offsets: Tokens | None = None) -> Tokens:
-    offsets = np.zeros(len(tokens), np.float32) if key_offsets is None else key_offsets
-    engine.setInput(tokens[None], "tokens")
-    engine.setInput(offsets[None, None, None], "key_offsets")
-    return np.array(engine.forward()[0])
 
 
 def _bicubic(length: int, new_length: int) -> NDArray[np.float32]:
