@@ -217,7 +217,7 @@ vocat.FeatureExplorer(data.train.paths, bag, caption=data.title)
 # ## The bag
 #
 # Each picture is now one row of counts: a **bag of words**. Divided by its total, the row is called
-# a *histogram*. Here is the picture from above, beside the average.
+# a *histogram*. Here is that of the chapter's first picture, beside the average.
 
 # %%
 shares = counts["train"] / counts["train"].sum(axis=1, keepdims=True).clip(1)
@@ -314,9 +314,9 @@ check(tame, (([2.0, 2.0, 0.0, 2.0, 2.0],), [0.5, 0.5, 0, 0.5, 0.5]), must_pass=T
 
 # %% [markdown]
 # **4. An experiment.** Which changes does a bag of words notice? Write the *overlap* of two
-# pictures' histograms: for each word take the smaller of its two shares, and add those up. Before
-# you run it, put the three changes in order, from the one that will matter least to the one that
-# will matter most.
+# pictures' histograms: for each word take the smaller of its two shares, and add those up. We try
+# it on a picture that is dimmed, mirrored, and turned on its side. Before you run it, put those
+# three changes in order, from the one that will matter least to the one that will matter most.
 
 
 # %% tags=["exercise"]

@@ -300,11 +300,14 @@ if data.official_voc:
 
 # %% [markdown]
 # Compare the effect of a wrong $\gamma$ with that of a wrong $C$. With hundreds of features, most
-# pairs of classes can be separated outright, and then raising the cost changes nothing.
+# pairs of classes can be separated outright, and then raising the cost changes nothing. A very
+# large $\gamma$ gives every new picture the same score. That can come out below chance, because
+# random scores are sometimes lucky.
 #
 # The thesis then compares four combinations on each feature set (its Tables 4.1 and 4.2). This is a
 # job for `vocat.compare`, which fits each model on each feature set and scores them all on the same
-# pictures. We ask for the validation pictures, and keep the best combination.
+# pictures. We ask for the validation pictures, and keep the best combination. The first sets
+# $\gamma$ to one over the number of words, so with 500 words it is the same as the third.
 
 # %%
 combinations = published.table_4_1(n_words=counts.train.shape[1])

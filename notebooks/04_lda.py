@@ -157,8 +157,9 @@ for _ in range(12):
 
 assert abs(np.mean(ours) - np.mean(theirs)) < 0.05
 chapter.say(
-    f"Log-likelihood a word: ours {np.mean(ours):.2f}, the package's {np.mean(theirs):.2f}; random "
-    f"topics give about {-np.log(25):.2f}. The compiled sweep is {slow / fast:,.0f} times as fast."
+    f"Log-likelihood per word: ours {np.mean(ours):.2f}, the package's {np.mean(theirs):.2f}. "
+    f"Random topics give about {-np.log(25):.2f}. The compiled sweep is {slow / fast:,.0f} times "
+    "as fast."
 )
 
 # %% [markdown]
@@ -299,7 +300,8 @@ chapter.say(f"From best to worst: {ranking(by_topics)}. We take K = {k}.")
 # LDA needs whole counts, but the thesis had histograms that sum to one. Its equation 5.1 divides
 # every value by the smallest positive one and rounds up. `GMLDA` does this to any features that are
 # not whole numbers. The effect is to give every picture as many words as the longest, and so to
-# overstate what is known about the short ones. Does it matter?
+# overstate what is known about the short ones. Does it matter? It cannot if every picture has the
+# same number of words, as on a grid over pictures of one size.
 
 # %%
 chosen = {"n_topics": k, "beta": betas.get(k, 0.1), "random_state": seed}

@@ -272,7 +272,7 @@ def on_sets_like_the_thesis(values, n_draws=50):
 reruns, rows = sum(rerun(name, counts[name]) for name in counts), {}
 for name, model in result.pairs:
     values, by_seed = scores[name][model], over_seeds(reruns, (name, model))
-    row = rows[f"{name}, {model}"] = {
+    row = rows[f"{name}, {model.upper()}"] = {
         "11-point": mean_average_precision(truth, values),
         "area": mean_average_precision(truth, values, "area"),
         "0.01 grid": mean_average_precision(truth, np.floor(100 * values)),
@@ -303,7 +303,7 @@ chapter.show(
 def rankings(searches, heading, in_the_thesis):
     rows = {}
     for key, found in searches.items():
-        rows[key] = {"ours": ranking(found), "from worst to best": found.max() - found.min()}
+        rows[key] = {"ours": ranking(found), "best minus worst": found.max() - found.min()}
         if like_the_thesis:
             rows[key]["thesis"] = in_the_thesis.get(key)
     return from_rows(rows, heading)
@@ -408,8 +408,8 @@ rows = {}
 for model, values in scores[first].items():
     at = confusion(truth, values, thresholds[first][model])
     for kind, mean in (("macro", at.macro), ("micro", at.micro)):
-        measures = ("accuracy", "precision", "recall", "f_measure")
-        rows[f"{model}, {kind}"] = {measure: float(mean(measure)) for measure in measures}
+        row = {measure: float(mean(measure)) for measure in ("accuracy", "precision", "recall")}
+        rows[f"{model.upper()}, {kind}"] = row | {"F": float(mean("f_measure"))}
 chapter.table(from_rows(rows, "model"), f"At the validation threshold, {first} (%)", "averages")
 
 axes = panels(1, len(scores), size=(min(7, 4 * len(scores)), 2.9), squeeze=False)[0]
@@ -468,7 +468,10 @@ codebooks = {}
 if "dSIFT500" in counts and data.has_photographs:
     codebooks[300] = rerun("dSIFT500", counts_of(data, "dSIFT500:n_words=300", seed))
     codebooks[500] = reruns
-    rows = {size: fits.mean_aps().loc["dSIFT500"].to_dict() for size, fits in codebooks.items()}
+    rows = {
+        size: fits.mean_aps().loc["dSIFT500"].rename(str.upper).to_dict()
+        for size, fits in codebooks.items()
+    }
     chapter.table(
         from_rows(rows, "words"), "Test mean AP (%) on identical descriptors", "codebooks"
     )
@@ -483,8 +486,8 @@ if "dSIFT500" in counts and data.has_photographs:
 
 
 # %%
-def judge(section, claim, measure, draws):
-    found = interval(draws)
+def judge(section, claim, measure, draws, limits=(-np.inf, np.inf)):
+    found = interval(draws, limits)
     return {
         "section": section,
         "claim": claim,
@@ -510,7 +513,9 @@ for claim, quantities in related.items():
     x, y = (quantity[:, scored] for quantity in np.broadcast_arrays(*quantities))
     if min(len(set(x[0])), len(set(y[0]))) >= 3:
         draws = spearmanrho(x, y, axis=1).statistic
-        claims.append(judge("6.2.1", claim, "rank correlation over classes, times 100", draws))
+        claims.append(
+            judge("6.2.1", claim, "rank correlation over classes, times 100", draws, (-1, 1))
+        )
 
 rare = np.argsort(sizes)[:2]
 if data.official_voc:

@@ -177,7 +177,7 @@ def test_topic_explorer(notebook):
         nudge(box, control, "End")
     choose(box, "label", "sheep")
     chance = notebook.evaluate("lda.predict_proba(counts)[-1, demo.classes.index('sheep')].item()")
-    expect(box).to_contain_text(f"what raises sheep, which gets {100 * chance:.1f}%")
+    expect(box).to_contain_text(f"evidence for sheep, which gets {100 * chance:.1f}%")
     theta = np.array(notebook.evaluate("lda.transform(counts)[:, -1].tolist()"))
     expect(box).to_contain_text(f"picture {theta.argmax()}: {100 * theta.max():.0f}%")
 

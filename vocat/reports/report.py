@@ -15,8 +15,9 @@ import vocat
 from vocat.data.dataset import Dataset
 from vocat.data.writing import csv_text
 from vocat.evaluation.intervals import Interval
+from vocat.features.bag import THESIS_SETS
 from vocat.reports import book
-from vocat.reports.pages import page, with_turns
+from vocat.reports.pages import Link, page, with_turns
 from vocat.reports.planning import Run
 from vocat.reports.runner import inputs_digest
 from vocat.runtime.files import OwnFiles
@@ -56,6 +57,7 @@ def write_report(data: Dataset, runs: list[Run], out: Path) -> tuple[str, list[s
     files = {name: content for run in runs for name, content in run.files.items()}
     chapters = {
         run.name: {
+            "chapter": run.chapter.stem,
             "title": book.title_of(run.chapter),
             "feature_set": run.feature_set,
             "parameters": run.parameters,
@@ -115,14 +117,25 @@ def _compatible(
 
 
 def _linked_pages(chapters: Chapters, files: Mapping[str, bytes], out: Path) -> dict[str, bytes]:
-    links = [
-        (name, ", ".join(filter(None, [entry["title"], entry["feature_set"]])))
-        for name, entry in chapters.items()
-    ]
-    linked = {}
-    for name, before, after in zip(chapters, [None, *links], [*links[1:], None]):
-        html = files.get(f"{name}.html") or (out / f"{name}.html").read_bytes()
-        linked[f"{name}.html"] = with_turns(html.decode(), before, after).encode()
+    """Each page leads to the chapters before and after it, on its own feature set if it can."""
+    by_chapter = defaultdict(list)
+    for name, entry in chapters.items():
+        by_chapter[entry["chapter"]].append(name)
+
+    def link(names: list[str] | None, wanted: str) -> Link | None:
+        if not names:
+            return None
+        name = max(names, key=lambda name: chapters[name]["feature_set"] == wanted)
+        entry = chapters[name]
+        return name, ", ".join(filter(None, [entry["title"], entry["feature_set"]]))
+
+    linked, groups = {}, list(by_chapter.values())
+    for names, before, after in zip(groups, [None, *groups], [*groups[1:], None]):
+        for name in names:
+            wanted = chapters[name]["feature_set"] or THESIS_SETS[0]
+            html = files.get(f"{name}.html") or (out / f"{name}.html").read_bytes()
+            turned = with_turns(html.decode(), link(before, wanted), link(after, wanted))
+            linked[f"{name}.html"] = turned.encode()
     return linked
 
 

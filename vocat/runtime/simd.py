@@ -60,17 +60,14 @@ def repeated(builder: Any, number: Any, width: int) -> Any:
     return shuffle(builder, first, first, [0] * width)
 
 
-def interleave(builder: Any, lines: list[Any], within: int = WIDTH) -> list[Any]:
-    """The lanes of 2, 4 or 8 vectors in column order, in each stretch of ``within`` lanes.
-
-    Each riffle turns an index by one bit.
-    """
-    first = [lane - lane % within + lane % within // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]
-    second = [lane + within // 2 for lane in first]
-    for _ in range(len(lines).bit_length() - 1):
+def _turn_quarters(builder: Any, lines: list[Any]) -> list[Any]:
+    """Transpose each 4 by 4 square in four vectors. Shuffles within a quarter are the cheapest."""
+    first = [lane - lane % 4 + lane % 4 // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]
+    second = [lane + 2 for lane in first]
+    for _ in range(2):
         lines = [
             shuffle(builder, upper, lower, order)
-            for upper, lower in zip(lines, lines[len(lines) // 2 :])
+            for upper, lower in zip(lines, lines[2:])
             for order in (first, second)
         ]
     return lines
@@ -143,15 +140,21 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def store_interleaved(_: Any, array: Any, index: Any, rows: Any) -> Any:
-    """Store the first lane of each of a tuple of ``rows``, then the second of each, and so on."""
+def store_columns(_: Any, array: Any, index: Any, stride: Any, rows: Any) -> Any:
+    """Of four vectors, store the first lanes together, then the second ones ``stride`` on, etc."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _pointer(context, builder, signature.args, values, WIDTH)
-        for i, line in enumerate(interleave(builder, cgutils.unpack_tuple(builder, values[2]))):
-            builder.store(line, builder.gep(target, [_INT(i)]), align=4)
+        start = builder.bitcast(
+            _pointer(context, builder, signature.args, values, 4), _FLOAT.as_pointer()
+        )
+        lines = _turn_quarters(builder, cgutils.unpack_tuple(builder, values[3]))
+        for lane in range(WIDTH):
+            line, first = lines[lane % 4], lane - lane % 4
+            column = shuffle(builder, line, line, list(range(first, first + 4)))
+            place = builder.gep(start, [builder.mul(values[2], values[2].type(lane))])
+            builder.store(column, builder.bitcast(place, column.type.as_pointer()), align=4)
 
-    return (types.none(array, index, rows), emit) if _holds_lanes(array) else None
+    return (types.none(array, index, types.intp, rows), emit) if _holds_lanes(array) else None
 
 
 @intrinsic
@@ -176,13 +179,12 @@ def transpose(_: Any, source: Any, rows: Any, column: Any, target: Any, place: A
             at = pointer_to(context, builder, source, values[0], index, ir.VectorType(_FLOAT, 4))
             return builder.load(at, align=4)
 
-        # Loads move the quarters, which leaves only cheap shuffles, each within its own quarter.
         for left in range(0, WIDTH, 4):
             lines = [
                 _joined(builder, [quarter(top + i, left) for top in range(0, WIDTH, 4)])
                 for i in range(4)
             ]
-            for i, line in enumerate(interleave(builder, lines, within=4)):
+            for i, line in enumerate(_turn_quarters(builder, lines)):
                 index = plus(values[2], left + i), values[4]
                 builder.store(
                     line, pointer_to(context, builder, target, values[3], index, line.type), align=4

@@ -40,6 +40,8 @@ def gallery(images: Sequence[ArrayLike], headings: Sequence[str], columns: int =
         ax.set_axis_off()
     for ax, image, heading in zip(axes.flat, images, headings):
         photo(image, heading[: 120 // columns], ax=ax)
+        # A pale picture would have no edge.
+        ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, fill=False, ec=GREY, lw=0.8))
     return axes.ravel()
 
 

@@ -291,21 +291,6 @@ def scatter(
     return ax
 
 
-@themed()
-def distributions(
-    series: Mapping[str, ArrayLike], *, xlabel: str, ylabel: str = "images", ax: Axes | None = None
-) -> Axes:
-    ax = ax or panels()
-    edges = np.histogram_bin_edges(
-        np.concatenate([np.ravel(values) for values in series.values()]), 30
-    )
-    for name, colour in colours(series).items():
-        ax.hist(np.ravel(series[name]), edges.tolist(), color=colour, alpha=0.7, label=title(name))
-    ax.set(xlabel=xlabel, ylabel=ylabel)
-    legend_above(ax)
-    return ax
-
-
 def _chance_line(ax: Axes, level: float, label: str = "chance") -> None:
     ax.axhline(100 * level, color=GREY, ls="--", lw=1, label=label)
 

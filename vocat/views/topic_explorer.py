@@ -107,7 +107,7 @@ class TopicExplorer(Explorer):
         ]
         headings += [
             "the first, painted by topic",
-            f"what raises {self.classes[label]}",
+            f"evidence for {self.classes[label]}",
             f"patches of topic {topic}",
         ]
         return pictures.gallery([*images, *views], headings, columns=3)[0].figure
@@ -175,7 +175,7 @@ class TopicExplorer(Explorer):
         views = {
             f"picture {photo}": self._tokens(photo)[0],
             "painted by topic": painting,
-            f"what raises {self.classes[label]}, which gets {100 * chance:.1f}%": self.raising(
+            f"evidence for {self.classes[label]}, which gets {100 * chance:.1f}%": self.raising(
                 photo, label
             ),
         }

@@ -7,6 +7,7 @@ With plain loops over the whole image, dense SIFT takes 80% longer.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ from vocat.runtime.simd import (
     lowest_bit,
     maximum,
     store,
-    store_interleaved,
+    store_columns,
 )
 
 Numbers = NDArray[np.int32]
@@ -38,7 +39,7 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
     """Each descriptor's 16 slots in ``cells``, and the distinct cells. Slot 0 is the empty cell."""
     height, width = grey.shape
     slots, cell_xs, row_ends = _number_cells(corners, bin_size, height, width)
-    cells = np.empty((len(cell_xs), 8), np.float32)
+    cells = np.empty((len(cell_xs) + 3, 8), np.float32)
     store(cells, (0, 0), fill8(0))
     reach, taps = bin_size - 1, 2 * bin_size - 1
     triangle = np.empty(taps, np.float32)
@@ -71,17 +72,16 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
             while bits:
                 line = lowest_bit(bits)
                 bits &= bits - np.uint64(1)
-                _sum_down(shares, line_ys[line] - top, triangle, lines, line, margin + _RUN * run)
+                for direction in range(0, 8, 4):  # Each pixel's 8 sums end up side by side.
+                    sums = _sum_down(shares, line_ys[line] - top, triangle, WIDTH * direction)
+                    store_columns(lines, (line, margin + _RUN * run + direction), 8, sums)
         for line in range(n_lines):
             y, last = line_ys[line], margin + 8 * (width - 1)
             for past in range(1, bin_size):
                 store(lines, (line, margin - 8 * past), load8(lines, (line, margin)))
                 store(lines, (line, last + 8 * past), load8(lines, (line, last)))
-            for slot in range(row_ends[y], row_ends[y + 1]):
-                cell, start = fill8(0), margin + 8 * (cell_xs[np.uint64(slot)] - reach)
-                for tap in range(taps):
-                    cell += triangle[tap] * load8(lines, (line, start + 8 * tap))
-                store(cells, (slot, 0), cell)
+            origin = margin - 8 * reach
+            _sum_across(lines, line, origin, triangle, cell_xs, row_ends[y], row_ends[y + 1], cells)
         top += _BAND
     return slots, cells
 
@@ -154,22 +154,47 @@ def _share_out(ring: Pixels, slot: int, x: int, shares: Pixels, row: int) -> Non
 
 
 @inline
-def _sum_down(
-    shares: Pixels, first: int, weights: Pixels, lines: Pixels, line: int, place: int
-) -> None:
-    """Weigh the rows from ``first`` on, and write the sum with each pixel's directions together."""
-    a = b = c = d = e = f = g = h = fill(0)
+def _sum_down(shares: Pixels, first: int, weights: Pixels, start: int) -> tuple[Any, ...]:
+    """Weigh the rows from ``first`` on, for four directions: as many as AVX2 has registers for."""
+    a = b = c = d = fill(0)
     for tap in range(len(weights)):
         row, weight = first + tap, weights[tap]
-        a += weight * load(shares, (row, 0))
-        b += weight * load(shares, (row, WIDTH))
-        c += weight * load(shares, (row, 2 * WIDTH))
-        d += weight * load(shares, (row, 3 * WIDTH))
-        e += weight * load(shares, (row, 4 * WIDTH))
-        f += weight * load(shares, (row, 5 * WIDTH))
-        g += weight * load(shares, (row, 6 * WIDTH))
-        h += weight * load(shares, (row, 7 * WIDTH))
-    store_interleaved(lines, (line, place), (a, b, c, d, e, f, g, h))
+        a += weight * load(shares, (row, start))
+        b += weight * load(shares, (row, start + WIDTH))
+        c += weight * load(shares, (row, start + 2 * WIDTH))
+        d += weight * load(shares, (row, start + 3 * WIDTH))
+    return a, b, c, d
+
+
+@inline
+def _sum_across(
+    lines: Pixels,
+    line: int,
+    origin: int,
+    weights: Pixels,
+    cell_xs: Numbers,
+    first: int,
+    stop: int,
+    cells: Pixels,
+) -> None:
+    """The cells of one line, four at a time. Up to three slots past ``stop`` are overwritten."""
+    for slot in range(first, stop, 4):
+        a = b = c = d = fill8(0)
+        starts = (
+            origin + 8 * cell_xs[np.uint64(slot)],
+            origin + 8 * cell_xs[np.uint64(min(slot + 1, stop - 1))],
+            origin + 8 * cell_xs[np.uint64(min(slot + 2, stop - 1))],
+            origin + 8 * cell_xs[np.uint64(min(slot + 3, stop - 1))],
+        )
+        for tap in range(len(weights)):
+            a += weights[tap] * load8(lines, (line, starts[0] + 8 * tap))
+            b += weights[tap] * load8(lines, (line, starts[1] + 8 * tap))
+            c += weights[tap] * load8(lines, (line, starts[2] + 8 * tap))
+            d += weights[tap] * load8(lines, (line, starts[3] + 8 * tap))
+        store(cells, (slot, 0), a)
+        store(cells, (slot + 1, 0), b)
+        store(cells, (slot + 2, 0), c)
+        store(cells, (slot + 3, 0), d)
 
 
 @inline

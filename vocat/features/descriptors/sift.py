@@ -22,12 +22,13 @@ from vocat.features.descriptors.cells import Corners, pool_cells
 from vocat.features.descriptors.smoothing import smooth
 from vocat.runtime.errors import check_whole
 from vocat.runtime.kernels import kernel
-from vocat.runtime.simd import fill8, load8, minimum, store, total
+from vocat.runtime.simd import WIDTH, fill, fill8, load, load8, minimum, store, total
 
 Points = NDArray[np.float32]
 Descriptors = NDArray[np.float32]
 
 CLIP = 0.2  # Lowe's cap on one value of a unit descriptor, which tames strong edges.
+_BLOCK = 32  # Descriptors that stay in the cache from one pass to the next.
 _EPSILON = np.float32(1.19e-7)
 
 
@@ -109,30 +110,30 @@ def _gather(
 ) -> None:
     """Join each descriptor's cells; scale to unit length, clip, and scale again."""
     scales = np.empty(len(slots), np.float32)
-    for i in range(len(slots)):
-        mass = squares = fill8(0)
-        for cell in range(16):
-            values = load8(cells, (slots[i, cell], 0)) * load8(weights, 8 * cell)
-            mass += values
-            squares += values * values
-        scales[i] = np.float32(total(mass) >= floor) / (math.sqrt(total(squares)) + _EPSILON)
     # Each pass is a loop of its own, so that the processor overlaps one descriptor with the next.
-    for i in range(len(slots)):
-        mass = squares = fill8(0)
-        for cell in range(16):
-            values = load8(cells, (slots[i, cell], 0)) * load8(weights, 8 * cell)
-            values = minimum(values * scales[i], CLIP)
-            mass += values
-            squares += values * values
-            store(descriptors, (i, column + 8 * cell), values)
-        scale = np.float32(1) / ((total(mass) if root else math.sqrt(total(squares))) + _EPSILON)
-        for cell in range(16):
-            store(
-                descriptors,
-                (i, column + 8 * cell),
-                scale * load8(descriptors, (i, column + 8 * cell)),
-            )
-        if root:
-            for value in range(128):
-                place = np.uint64(column + value)
-                descriptors[i, place] = math.sqrt(descriptors[i, place])
+    for first in range(0, len(slots), _BLOCK):
+        block = range(first, min(first + _BLOCK, len(slots)))
+        for i in block:
+            mass = squares = fill8(0)
+            for cell in range(16):
+                values = load8(cells, (slots[i, cell], 0)) * load8(weights, 8 * cell)
+                mass += values
+                squares += values * values
+                store(descriptors, (i, column + 8 * cell), values)
+            scales[i] = np.float32(total(mass) >= floor) / (math.sqrt(total(squares)) + _EPSILON)
+        for i in block:
+            sums = clipped_squares = fill(0)
+            for start in range(column, column + 128, WIDTH):
+                clipped = minimum(load(descriptors, (i, start)) * scales[i], CLIP)
+                sums += clipped
+                clipped_squares += clipped * clipped
+                store(descriptors, (i, start), clipped)
+            length = total(sums) if root else math.sqrt(total(clipped_squares))
+            scales[i] = np.float32(1) / (length + _EPSILON)
+        for i in block:
+            for start in range(column, column + 128, WIDTH):
+                store(descriptors, (i, start), scales[i] * load(descriptors, (i, start)))
+            if root:
+                for value in range(128):
+                    place = np.uint64(column + value)
+                    descriptors[i, place] = math.sqrt(descriptors[i, place])
