@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 
+from vocat.models.topics import blocked
 from vocat.models.topics.captions import AnchoredCaptions, Captions
 from vocat.models.topics.chain import Chain, infer_counts, likelier_prior, log_evidence
 from vocat.models.topics.heldout import harmonic_mean, image_evidence
+from vocat.runtime.seeds import new_streams, uniform
 
 ALPHA, BETA, LABEL_BETA, SWEEPS = 0.6, 0.4, 0.3, 30_000
 COUNTS, PRESENT = np.array([[2, 1], [0, 2]]), np.array([[True, False], [False, True]])
@@ -161,6 +164,33 @@ def test_tallies_always_describe_the_topics(seed, n_topics):
         sweep()
         by_image, by_word = tallies(counts, chain.topics, n_topics)
         assert (chain.image_counts == by_image).all() and (chain.word_counts == by_word).all()
+
+
+@njit
+def uniforms(stream, count):
+    return np.array([uniform(stream) for _ in range(count)])
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 2, 16, 17, 40]), st.sampled_from([0.02, 1, 30]))
+def test_batches_draw_what_one_token_after_another_would(seed, n_topics, mean):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(mean, (4, 37)) * np.array([[1], [0], [1], [1]])
+    theta, phi = rng.dirichlet(np.ones(n_topics), 4), rng.dirichlet(np.ones(37), n_topics)
+    chain = Chain(counts, n_topics, 1.0, 0.1, np.random.default_rng(seed), (theta, phi))
+
+    images, words = np.argwhere(counts).repeat(counts[counts > 0], axis=0).T
+    sums = (theta[images] * phi.T[words]).cumsum(axis=1)
+    stream = new_streams(np.random.default_rng(seed), 2)[1]
+    gaps = sums / sums[:, -1:] - uniforms(stream, len(images))[:, None]
+    clear = (abs(gaps) > 1e-5).all(axis=1)  # Rounding may settle the others either way.
+    np.testing.assert_array_equal(chain.topics[clear], (gaps < 0).sum(axis=1)[clear])
+
+
+def test_inference_adds_up_on_an_image_too_large_to_keep_its_words(rng):
+    phi = (np.eye(3000) + 1e-15).astype(np.float32)  # Each word has one possible topic.
+    counts = rng.integers(1, 20, (1, 3000))
+    assert len(phi) * counts.size / 16 > blocked._MOST_KEPT
+    np.testing.assert_allclose(infer_counts(counts, phi, 0.1, 2, 0, 1), counts, atol=1e-9)
 
 
 def test_closed_forms(rng):
