@@ -149,7 +149,7 @@ for _ in range(300):
 tokens = np.argwhere(toy).repeat(toy[toy > 0], axis=0)
 state = chain.topics.copy(), chain.image_counts.copy(), chain.word_counts.copy()
 ours, theirs = [], []
-for _ in range(12):
+for _ in range(6):
     slow = seconds(lambda: plain_sweep(tokens, *state, alpha=0.3, beta=0.1), repeats=1)
     fast = seconds(chain.collapsed_sweep, repeats=1)
     ours.append(log_evidence(state[2], 0.1) / len(tokens))

@@ -174,7 +174,7 @@ def plain_em_step(counts, theta, phi):
 
 # %%
 def climb(counts, theta, phi, n_steps=100):
-    """The log-likelihood a word, before each step."""
+    """The log-likelihood per word, before each step."""
     heights = []
     for _ in range(n_steps):
         heights.append((counts * np.log(theta @ phi + 1e-12)).sum() / counts.sum())
@@ -190,7 +190,7 @@ assert np.diff(from_random).min() > -1e-9 and np.ptp(from_package) < 0.002
 
 lines = {"from a random start": from_random, "from the package's answer": from_package}
 lines = {name: dict(enumerate(heights)) for name, heights in lines.items()}
-ax = plots.sweep(lines, xlabel="EM steps", ylabel="log-likelihood a word", percent=False)
+ax = plots.sweep(lines, xlabel="EM steps", ylabel="log-likelihood per word", percent=False)
 chapter.show(ax, title="Our EM climbs towards the package's answer", toy=True)
 
 # %% [markdown]

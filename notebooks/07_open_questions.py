@@ -133,7 +133,7 @@ chapter.say(
 
 # %%
 def evidence(topic_counts, train, held_out, alpha=None):
-    """Both estimates of the log evidence a word, for each number of topics."""
+    """Both estimates of the log evidence per word, for each number of topics."""
     any_labels = np.arange(len(train)) % 2  # They play no part.
     fits = [
         (vocat.GMLDA(n_topics=k, alpha=alpha, n_iter=40), train, any_labels) for k in topic_counts
@@ -157,7 +157,7 @@ for column, heading, curves in zip(axes.T, ("synthetic bars", counts.name), (on_
         plots.sweep(
             {name: curve},
             xlabel="topics, K",
-            ylabel="log evidence a word",
+            ylabel="log evidence per word",
             percent=False,
             log=True,
             ax=ax,

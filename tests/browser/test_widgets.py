@@ -300,7 +300,7 @@ def test_under_voila(lab, browser):
         box = widget(page, "GibbsPlayer")
         box.get_by_label("sweep").press("End")
         nudge(box, "n_topics", "Home")
-        expect(box).to_contain_text(f"{vocat.GibbsPlayer().run(2)[-1][1]:.3f} a token")
+        expect(box).to_contain_text(f"{vocat.GibbsPlayer().run(2)[-1][1]:.3f} per word")
         page.close()
 
 

@@ -87,5 +87,5 @@ def _png(sheet: NDArray[np.uint8]) -> str:
 def _status(sweep: int, phi: NDArray[Any], likelihood: float) -> str:
     return (
         f"sweep {sweep}: {bars_found(phi)} of {2 * SIDE} bars "
-        f"found; log-likelihood {likelihood:.3f} a token"
+        f"found; log-likelihood {likelihood:.3f} per word"
     )
