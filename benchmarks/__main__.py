@@ -22,7 +22,9 @@ TABLES = {
         "topics.collapsed_gibbs", "topics.lda_fit", "topics.plsa",
     ],
     "start-up": ["commands.start_up"],
-    "chapters": ["commands.chapters"],
+    "first-run": [
+        "commands.first_run", "commands.first_run_on_voc", "commands.first_run_of_chapters",
+    ],
     "inspector": ["inspector.inspector"],
     "recipes": ["commands.recipes"],
     "approximations": ["scale.approximations"],

@@ -1,6 +1,7 @@
 """Whole commands in new processes: start-up, the first call, each chapter and each recipe."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,8 +13,9 @@ import numpy as np
 import psutil
 
 import vocat
-from benchmarks.harness import duration, on_all_cores, timed
+from benchmarks.harness import duration, timed
 from vocat.evaluation.thresholds import recognition_rate
+from vocat.features.descriptors import dinov2
 from vocat.lessons.datasets import draw
 from vocat.reports import book
 
@@ -32,10 +34,10 @@ class Cost(NamedTuple):
         return {"what": what, "time": duration(self.seconds), "memory": self.memory}
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments, python=sys.executable, **environment):
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as log:
-        line = [sys.executable, *map(str, arguments)]
+        line = [python, "-P", *map(str, arguments)]
         process = psutil.Popen(
             line, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=log
         )
@@ -74,25 +76,72 @@ def start_up(inputs):
                     "-c", f"import vocat; {code}", NUMBA_CACHE_DIR=f"{scratch}/{name}"
                 )
                 yield cost.row(f"Import and call `{name}`, {when}")
-        fresh = {"VOCAT_CACHE": f"{scratch}/cache", "NUMBA_CACHE_DIR": f"{scratch}/all"}
-        for what in ("`vocat run` on the demo set, nothing compiled or cached", "The same again"):
-            yield run_vocat("run", "--out", f"{scratch}/report", **fresh).row(what)
-        model, photo = Path(scratch, "model"), inputs.voc.test.paths[0]
-        yield run_vocat("train", "demo", "--out", model).row("`vocat train demo`")
-        yield run_vocat("predict", model, photo).row("`vocat predict`, one VOC photograph")
+        model, photos = Path(scratch, "model"), inputs.voc.test.paths
+        compare = "import vocat; vocat.compare(vocat.load_dataset({!r})).table()"
+        lines = {
+            "`vocat inspect`, 300 solar cells": ["inspect", inputs.folder / "solar-cells"],
+            "`vocat inspect`, VOC": ["inspect", inputs.folder / "VOC2008"],
+            "`vocat train`, 300 solar cells": [
+                "train",
+                inputs.folder / "solar-cells",
+                "--out",
+                model,
+            ],
+            "`vocat predict`, one VOC photograph": ["predict", model, photos[0]],
+            "`vocat predict`, 100 VOC photographs": ["predict", model, *photos[1:101]],
+        }
+        empty = {"VOCAT_CACHE": f"{scratch}/cache", "VOCAT_DINOV2": str(dinov2.weights_folder())}
+        for what, line in lines.items():
+            yield run_vocat(*line, **empty).row(what)
+        for name in ("solar-cells", "VOC2008"):
+            cost = run_python("-c", compare.format(str(inputs.folder / name)), **empty)
+            yield cost.row(f"`compare` with its defaults, {name}")
 
 
-def chapters(inputs):
-    def run(chapter):
-        words = ["run", "--jobs", 1, "--chapter", chapter, "--feature-set", "dSIFT500"]
-        if chapter.startswith("08"):
-            words += ["-p", "use_learned", "false"]
-        with tempfile.TemporaryDirectory() as scratch:
-            fresh = {"VOCAT_CACHE": scratch, "NUMBA_CACHE_DIR": f"{scratch}/kernels"}
-            return run_vocat(*words, "--out", f"{scratch}/report", **fresh).row(chapter)
+def first_run(inputs):
+    yield _beside_the_release("`vocat run`, the demo set")
 
-    # The slowest first, with one on each core, as students on a shared hub would be.
-    yield from on_all_cores(run, list(book.CHAPTERS)[::-1])[::-1]
+
+def first_run_on_voc(inputs):
+    yield _beside_the_release("`vocat run`, VOC", "--dataset", inputs.folder / "VOC2008")
+
+
+def first_run_of_chapters(inputs):
+    for name in list(book.CHAPTERS)[:7]:
+        yield _beside_the_release(name, "--feature-set", "dSIFT500", chapter=name)
+
+
+def _beside_the_release(what, *words, chapter=None):
+    """Each side starts with nothing compiled or cached."""
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def run(side, chapter, python=sys.executable):
+            folder = Path(scratch, side)
+            return run_vocat(
+                "run",
+                *words,
+                *(["--chapter", chapter] if chapter else []),
+                "--out",
+                tempfile.mkdtemp(dir=scratch),
+                python=python,
+                VOCAT_CACHE=str(folder / "cache"),
+                NUMBA_CACHE_DIR=str(folder / "kernels"),
+            )
+
+        before, first = (
+            run("old", chapter, os.environ["VOCAT_RELEASED_PYTHON"]),
+            run("new", chapter),
+        )
+        # Our own chapter would come whole from the cache. A copy runs every cell, as Run All does.
+        again = run("new", chapter and shutil.copy(book.CHAPTERS[chapter], scratch))
+    return {
+        "what": what,
+        "0.1.0": duration(before.seconds),
+        "first time": duration(first.seconds),
+        "times as fast": f"{before.seconds / first.seconds:.1f}",
+        "again": duration(again.seconds),
+        "memory": first.memory,
+    }
 
 
 def recipes(inputs):

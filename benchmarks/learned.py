@@ -35,7 +35,7 @@ from vocat.study.tables import UNIT, as_markdown
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
 PATCHES = {"default": None, "168": 168, "96": 96}
-TIMED_PHOTOGRAPHS, TURNS, DRAWS = 10, 3, 5
+TIMED_PHOTOGRAPHS, TURNS = 10, 3
 
 
 def main():
@@ -117,7 +117,7 @@ def few(options):
         pool = vocat.load_dataset(options.data / name).everything
         pool = pool.take(pool.labels.sum(axis=1) == 1)
         pool, rows, runs = replace(pool, single_label=True), token_rows(pool), []
-        for run in range(DRAWS):
+        for run in range(30 if size == 5 else 5):
             train, tune, test = draw(pool, size, run)
             test = np.r_[tune, test]  # Nothing is tuned.
             model = vocat.PatchClassifier().fit(rows[train], pool.target[train], pool.groups[train])
@@ -131,7 +131,7 @@ def few(options):
             "pictures a class": size,
             "default": str(mean_interval(default)),
             "pooled vector alone": str(mean_interval(pooled_alone)),
-            "patches' share in each draw": ", ".join(f"{share:g}" for share in shares),
+            "draws that use patches": f"{np.count_nonzero(shares)} of {len(shares)}",
         }
 
 
