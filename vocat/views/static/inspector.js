@@ -2,6 +2,7 @@
 // Users' names reach the page only as text nodes and attribute values, never as markup.
 
 const THUMBNAILS = 8;
+const PRELOADED_AT_ONCE = 20;
 const MEASURES = 9; // The columns of the table.
 const PLOT = { left: 46, top: 10, width: 290, height: 205 };
 const LAYOUT = `
@@ -178,6 +179,7 @@ class Inspector {
     el.innerHTML = LAYOUT;
     Object.assign(this, { el, data, choose });
     this.fillControls();
+    this.preload(0);
     this.listen();
   }
 
@@ -202,6 +204,14 @@ class Inspector {
       const place = () => html("figure", {}, html("img", { decoding: "sync" }), html("figcaption", {}, ""));
       strip.append(...Array.from({ length: THUMBNAILS }, place), html("span", {}, "none to show"));
     }
+  }
+
+  /** Loading is most of what a new picture costs a step. A few at a time keep the page alive. */
+  preload(first) {
+    for (const picture of this.data.pictures.slice(first, first + PRELOADED_AT_ONCE)) {
+      picture.loaded = html("img", { src: picture.source });
+    }
+    if (first < this.data.pictures.length) setTimeout(() => this.preload(first + PRELOADED_AT_ONCE));
   }
 
   listen() {
