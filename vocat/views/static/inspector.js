@@ -201,16 +201,14 @@ class Inspector {
     this.part(".notes").textContent = this.data.notes;
     this.part(".pictures").hidden = pictures.length === 0;
     for (const strip of this.el.querySelectorAll(".strip")) {
-      const place = () => html("figure", {}, html("img", { decoding: "sync" }), html("figcaption", {}, ""));
+      const place = () => html("figure", {}, html("figcaption", {}, ""));
       strip.append(...Array.from({ length: THUMBNAILS }, place), html("span", {}, "none to show"));
     }
   }
 
   /** Loading is most of what a new picture costs a step. A few at a time keep the page alive. */
   preload(first) {
-    for (const picture of this.data.pictures.slice(first, first + PRELOADED_AT_ONCE)) {
-      picture.loaded = html("img", { src: picture.source });
-    }
+    this.data.pictures.slice(first, first + PRELOADED_AT_ONCE).forEach(imageOf);
     if (first < this.data.pictures.length) setTimeout(() => this.preload(first + PRELOADED_AT_ONCE));
   }
 
@@ -318,13 +316,13 @@ class Inspector {
   rankPictures() {
     const truth = this.data.truth[this.choice.label];
     const ranked = (this.focus?.pictured ?? [])
-      .map((cut, n) => ({ ...this.data.pictures[n], truth: truth[n], score: this.focus.cuts[cut] }))
+      .map((cut, n) => ({ picture: this.data.pictures[n], truth: truth[n], score: this.focus.cuts[cut] }))
       .sort((a, b) => a.score - b.score);
     this.positives = ranked.filter((picture) => picture.truth === 1);
     this.negatives = ranked.filter((picture) => picture.truth === 0);
   }
 
-  /** A step changes elements and adds none, because each new one has JupyterLab search its page. */
+  /** A step changes the elements that are there, which is much quicker than making new ones. */
   move() {
     const { grid, stops } = this.view;
     const wanted = this.choice.threshold;
@@ -354,16 +352,23 @@ class Inspector {
   }
 }
 
+/** Each is made once, so that a picture does not blink as it moves along its strip. */
+function imageOf(picture) {
+  const { name, source } = picture;
+  return (picture.image ??= html("img", { decoding: "sync", src: source, alt: name, title: name }));
+}
+
 function fillStrip(strip, pictures) {
   strip.lastChild.hidden = pictures.length > 0;
   strip.querySelectorAll("figure").forEach((figure, n) => {
-    const [image, caption] = figure.children;
     figure.hidden = n >= pictures.length;
     if (figure.hidden) return;
-    const { name, source, score } = pictures[n];
-    if (image.getAttribute("src") !== source) image.src = source;
-    image.alt = image.title = name;
-    caption.firstChild.data = rounded(score, 3);
+    const image = imageOf(pictures[n].picture);
+    if (figure.firstChild !== image) {
+      figure.querySelector("img")?.remove();
+      figure.prepend(image);
+    }
+    figure.lastChild.firstChild.data = rounded(pictures[n].score, 3);
   });
 }
 
