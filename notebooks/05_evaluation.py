@@ -272,7 +272,7 @@ def on_sets_like_the_thesis(values, n_draws=50):
 reruns, rows = sum(rerun(name, counts[name]) for name in counts), {}
 for name, model in result.pairs:
     values, by_seed = scores[name][model], over_seeds(reruns, (name, model))
-    row = rows[f"{name}, {model.upper()}"] = {
+    row = rows[f"{name}, {model}"] = {
         "11-point": mean_average_precision(truth, values),
         "area": mean_average_precision(truth, values, "area"),
         "0.01 grid": mean_average_precision(truth, np.floor(100 * values)),
@@ -409,7 +409,7 @@ for model, values in scores[first].items():
     at = confusion(truth, values, thresholds[first][model])
     for kind, mean in (("macro", at.macro), ("micro", at.micro)):
         row = {measure: float(mean(measure)) for measure in ("accuracy", "precision", "recall")}
-        rows[f"{model.upper()}, {kind}"] = row | {"F": float(mean("f_measure"))}
+        rows[f"{model}, {kind}"] = row | {"F": float(mean("f_measure"))}
 chapter.table(from_rows(rows, "model"), f"At the validation threshold, {first} (%)", "averages")
 
 axes = panels(1, len(scores), size=(min(7, 4 * len(scores)), 2.9), squeeze=False)[0]

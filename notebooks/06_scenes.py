@@ -134,9 +134,8 @@ counts = {size: count_words(draws[size], seed) for size in sizes}
 small, large = sizes[0], sizes[-1]
 one = draws[large][0]
 chapter.say(
-    f"{n_runs} runs at each of {', '.join(map(str, sizes))} "
-    f"training pictures a class. At {large}, a run "
-    f"trains on {len(one.train):,}, tunes its SVM on "
+    f"We make {n_runs} runs with each of {small}, {sizes[1]} and {large} training pictures a "
+    f"class. With {large}, a run trains on {len(one.train):,} pictures, tunes its SVM on "
     f"{len(one.tune):,} and tests on {len(one.test):,}."
 )
 
@@ -348,7 +347,7 @@ if published.is_the_papers_data(data):
 
 # %%
 ax = plots.confusion_heatmap(runs[large][usual]["confusion"].sum(axis=0), data.classes)
-chapter.show(ax, "confusion", f"Confusion matrix of {usual} at {large} pictures a class")
+chapter.show(ax, "confusion", f"What r-pLSA confuses, with {large} training pictures a class")
 
 # %% [markdown]
 # Look back at the pictures of the two classes that are most confused. Would you always tell them
@@ -381,7 +380,7 @@ chapter.show(
 # Within a run all methods see the same pictures, so we subtract run by run and put a 95% interval
 # round the mean difference. The runs share one pool of pictures, so the intervals speak for this
 # data set only. The paper's first two hypotheses are that the ensemble wins, and that it gains from
-# more models until it levels out.
+# more models until it levels out. For that last part, the difference is one point minus the gain.
 
 
 # %%
@@ -392,9 +391,9 @@ def gain(size, rival):
 claims = {}
 for rival in ("plsa", "bof-mi", "bof"):
     for size in sizes:
-        claims[f"1. r-pLSA beats {title(rival)}, at {size}"] = gain(size, rival)
+        claims[f"1. r-pLSA beats {title(rival)}, with {size} a class"] = gain(size, rival)
 growth = gain(large, "plsa") - gain(small, "plsa")
-claims[f"1. Its lead over pLSA is larger at {large} than at {small}"] = growth
+claims[f"1. Its lead over pLSA is larger with {large} a class than with {small}"] = growth
 claims["2. Twenty models beat one"] = by_size[20] - by_size[1]
 claims["2. It levels out: twenty more add under a point"] = 0.01 - (by_size[40] - by_size[20])
 
@@ -421,7 +420,7 @@ if len(subsets) > 1:
     widest, narrowest = f"r-plsa, N = {subsets[-1]}", f"r-plsa, N = {subsets[0]}"
     leads = {}
     for size in sizes:
-        claim = f"N = {subsets[-1]} beats N = {subsets[0]}, at {size}"
+        claim = f"N = {subsets[-1]} beats N = {subsets[0]}, with {size} a class"
         leads[claim] = difference_interval(rates[size][widest] - rates[size][narrowest])
     chapter.table(claims_table(leads), "The paper's third hypothesis (points)", "best_n")
     chapter.say(best_n_in_words(leads.values()), finding=True)
@@ -430,8 +429,8 @@ if len(subsets) > 1:
 # ## Is it really less overfitting?
 #
 # The paper explains its gain by less overfitting, but does not measure that. We can. *Perplexity*
-# says among how many words a model is, in effect, guessing. A model overfits as far as it is less
-# perplexed by its training pictures than by new ones. We use the smallest training set, where the
+# says among how many words a model is, in effect, guessing. A model that overfits has a lower
+# perplexity on its training pictures than on new ones. We use the smallest training set, where the
 # danger is greatest.
 
 
@@ -482,10 +481,10 @@ claims = {
 }
 for name in ("bof", usual):
     with_kmeans = rates_of(methods[name], by_kmeans, some)
-    claims[f"The forest beats k-means, for {name}"] = rates[large][name][:few] - with_kmeans
+    claims[f"The forest beats k-means, for {title(name)}"] = rates[large][name][:few] - with_kmeans
 
 found = {claim: difference_interval(differences) for claim, differences in claims.items()}
-chapter.table(claims_table(found), f"Two more claims, over {n_runs} runs and {few}", "claims")
+chapter.table(claims_table(found), f"Two more claims; k-means had {few} runs", "claims")
 
 # %% [markdown]
 # ## The paper's future work

@@ -300,7 +300,7 @@ table = pd.DataFrame(shares, data.classes).rename_axis(index="class", columns="s
 chapter.show(
     plots.heatmap(table, heading="share of each class's pictures (%)", digits=0),
     "discovery",
-    "Unsupervised discovery",
+    "Which topic each class falls into, when no label is used",
 )
 chapter.say(
     f"{rate:.0%} of a class's pictures land in its own topic, "
@@ -558,7 +558,7 @@ check(caption_perplexity, (([[0.25, 0.5, 0.25]], [[True, False, True]]), 4), mus
 ### END HIDDEN TESTS
 
 # %% [markdown]
-# **4. An experiment.** Does the readout matter more with few topics, or with many? For a number of
+# **4. An experiment.** Does an SVM help more with few topics, or with many? For a number of
 # topics, use `vocat.compare` on validation to find by how much an SVM on `GMLDA`'s topics leads
 # `GMLDA`'s own formula, in mean AP. Predict the answer first.
 

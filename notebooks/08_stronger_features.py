@@ -269,6 +269,7 @@ if with_network:
         f"with the same GM-LDA, change it by {grid.difference(('DINOv2 words', 'GM-LDA'), start)}.",
         finding=True,
     )
+    chapter.say("Here are that GM-LDA's topics. Are they more like objects than chapter 4's were?")
     train_words, test_words = np.split(words, [len(data.train)])
     lda = cached(vocat.GMLDA(random_state=seed).fit, train_words, data.train.target)
     explorer = vocat.TopicExplorer(

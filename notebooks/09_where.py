@@ -309,7 +309,7 @@ if has_boxes:
     chapter.table(from_rows(leads, "rival"), "The patch model's lead (points)", "leads")
     topics = next(name for name in scores if "LDA" in name)
     chapter.conclude(
-        f"We asked {len(by_patch) + 1} models where each object is in {len(test):,} pictures. The "
+        f"We asked four models where each object is in {len(test):,} pictures. The "
         f"patch model's box is right in {scores['patch model']['CorLoc']} cases in 100. "
         f"{lead_in_words('It', f'the best topic model ({topics})', lead('patch model', topics))} "
         f"{lead_in_words('It', 'a box in the centre', lead('patch model', 'the centre'))}"

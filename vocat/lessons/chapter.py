@@ -13,7 +13,7 @@ from vocat.data.writing import csv_text
 from vocat.runtime.files import OwnFiles, file_name
 from vocat.study import tables
 from vocat.study.results import Comparison
-from vocat.views.theme import use_theme
+from vocat.views import theme
 from vocat.views.widget import rendered, stamped
 
 _REMARK = "border-left:3px solid #0072B2;padding:3px 10px;margin:4px 0;max-width:46em"
@@ -29,7 +29,7 @@ class Chapter:
     def __init__(
         self, data: Dataset, out: str = "", feature_set: str = "", *, prefix: str = ""
     ) -> None:
-        use_theme()
+        theme.use_theme()
         self.data, self.feature_set, self.prefix = data, feature_set, prefix or feature_set
         self.files = OwnFiles(Path(out).expanduser()) if out else None
         display(data)
@@ -77,6 +77,8 @@ class Chapter:
     ) -> None:
         """Floats outside ``plain`` columns are percentages. A ``headline`` leads the report."""
         cells, title = tables.for_screen(table, plain), f"{self._titled(title)} [{self.data.title}]"
+        for column in {"model", "method"}.intersection(cells):
+            cells[column] = cells[column].map(theme.title)  # As the figures name them.
         html = f"<p><b>{escape(title)}</b></p>{cells.to_html(index=False, border=0)}"
         note = (
             {

@@ -24,6 +24,7 @@ from vocat.views import plots
 from vocat.views.theme import PAGE, panels
 from vocat.views.widget import address, rendered, stamped, thumbnail
 
+_HEADINGS = {"ap": "AP", "f_measure": "F", "corloc": "CorLoc"}
 _MOST_CURVES, _MOST_MISTAKES, _MOST_MIX_UPS, _MOST_SUSPECTS = 24, 300, 5, 30
 _MEANINGS = (
     "Pointing (% of strongest points on the object)",
@@ -100,7 +101,7 @@ def write_trial(
         n_wrong=mistakes.row.nunique(),
         files=files,
         classes=tables.for_screen(
-            classes.drop(columns=["ap_area", "accuracy"]), ["threshold"]
+            classes.drop(columns=["ap_area", "accuracy"]).rename(columns=_HEADINGS), ["threshold"]
         ).to_html(index=False, border=0),
         curves=_picture(_curves(trial), data),
         matrix=_picture(plots.heatmap(confusions, heading="images", digits=0, percent=False), data),
@@ -178,9 +179,9 @@ def _places(places: Places, groups: Any) -> tuple[dict[str, Any], list[str]]:
 def _shrinkage(paths: list[Path], encoder: Any) -> str:
     sides, max_side = np.array([max(image_size(path)) for path in paths]), encoder.max_side
     if isinstance(encoder, LearnedFeatures):
-        count = f"about {encoder.patches}" if encoder.patches else "up to about 512"
+        count = f"about {encoder.patches}" if encoder.patches else "196 to 512"
         return (
-            f"Each photograph was cut into {count} patches of 14 by 14 pixels; the largest had "
+            f"Each photograph was cut into {count} patches; the largest photograph had "
             f"{sides.max():,} pixels a side. Train with -p patches N for more detail or speed."
         )
     if max_side is None or sides.max() <= max_side:
@@ -225,7 +226,8 @@ def _curves(trial: Trial) -> Any:
         np.argsort(-present, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(present))]
     )
     n_rows, truth = -(-len(columns) // 4), trial.split.indicator
-    axes = panels(n_rows, 4, size=(PAGE, 0.3 + 2.05 * n_rows), squeeze=False)
+    across = min(4, max(2, len(columns)))
+    axes = panels(n_rows, across, size=(PAGE * across / 4, 0.3 + 2.05 * n_rows), squeeze=False)
     for ax, column in zip(axes.flat, columns):
         plots.pr_curves(
             truth[:, column],

@@ -168,7 +168,7 @@ def intervals(
         )
     if chance is not None:
         ax.axvline(100 * chance, color=GREY, ls="--", lw=1, label="chance")
-    ax.set_yticks(range(len(rows)), [", ".join(map(title, name.split(", "))) for name in rows])
+    ax.set_yticks(range(len(rows)), list(map(title, rows)))
     ax.set(xlabel=xlabel, ylim=(len(rows) - 0.4, -0.6))
     if known or chance is not None:
         legend_above(ax)
@@ -239,9 +239,7 @@ def boxes(
     )  # fmt: skip
     for box, family in zip(drawn["boxes"], families):
         box.set(facecolor=colours(families)[family], alpha=0.75, linewidth=0.6)
-    _name_ticks(
-        ax.xaxis, [", ".join(map(title, name.split(", "))) for name in runs], 1, slanted=True
-    )
+    _name_ticks(ax.xaxis, list(map(title, runs)), 1, slanted=True)
     ax.set(ylabel=ylabel, title=heading)
     return ax if chance is None else note_chance(ax, chance)
 

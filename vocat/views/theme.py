@@ -21,6 +21,8 @@ MODEL_COLOURS = {
     "svm-chi2": SKY,
     "supervised-lda": GREEN,
     "corr-lda": PINK,
+    "LDA, with unlabelled": VERMILION,
+    "SupervisedLDA, labelled only": GREEN,
     "svm-rbf": BLUE,
     "gm-lda": VERMILION,
     "bof": BLUE,
@@ -99,7 +101,8 @@ def colours(names: Iterable[Any]) -> dict[Any, str]:
 
 
 def title(name: Any) -> str:
-    return _TITLES.get(name, str(name))
+    """A model's name as a reader would write it, also within a list such as "dSIFT500, svm"."""
+    return ", ".join(_TITLES.get(part, part) for part in str(name).split(", "))
 
 
 def legend_above(ax: Axes, columns: int = 4) -> None:
