@@ -27,7 +27,7 @@ def dense_sift(inputs):
         )
         first, second = ours(images[0])[1], theirs(images[0])[1]
         cosines = (first * second).sum(axis=1)[np.linalg.norm(second, axis=1) > 0.99]
-        times = per_item(ours, images), per_item(theirs, images)
+        times = in_turn(*(partial(each, side, images) for side in (ours, theirs)), 5) / len(images)
         work = f"Dense SIFT, step {step}, bins of {size}, {name}"
         yield race(work, "VLFeat, flat window", 1, *times, f"least cosine {cosines.min():.4f}", 8)
 

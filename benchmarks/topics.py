@@ -28,32 +28,22 @@ def collapsed_gibbs(inputs):
         *cases,
         ("LabelMe", labelme.train.counts[::2], labelme.val.counts, 35),
     ]:
-        yield from _sweeps(
-            f"Collapsed Gibbs, a token, K = {k}, {name}", train.astype(int), held_out, k
-        )
+        yield _sweeps(f"Collapsed Gibbs, a token, K = {k}, {name}", train.astype(int), held_out, k)
 
 
-def _sweeps(work, train, held_out, k, n_sweeps=50):
-    perplexity = partial(completion_perplexity, held_out, alpha=50 / k)
-    tokens = train.sum() * n_sweeps
+def _sweeps(work, train, held_out, k, turns=10, n_sweeps=5):
     Chain(train[:2], k, 1.0, 0.1, np.random.default_rng(0)).collapsed_sweep()
     chain = Chain(train, k, 50 / k, 0.1, np.random.default_rng(0))
     model = peers.tomotopy_lda(train, k)
-    ours = timed(lambda: [chain.collapsed_sweep() for _ in range(n_sweeps)])[0] / tokens
-    quality = (
-        f"perplexity after {n_sweeps} sweeps "
-        f"{perplexity(normalised(chain.word_counts + 0.1)):.1f}; "
+    times = in_turn(
+        lambda: [chain.collapsed_sweep() for _ in range(n_sweeps)],
+        lambda: model.train(n_sweeps, workers=1),
+        turns,
     )
-    theirs = timed(lambda: model.train(n_sweeps, workers=1))[0] / tokens
-    yield race(
-        work,
-        "tomotopy",
-        1,
-        ours,
-        theirs,
-        f"{quality}{perplexity(peers.tomotopy_phi(model, train.shape[1])):.1f}",
-        2,
-    )
+    topics = normalised(chain.word_counts + 0.1), peers.tomotopy_phi(model, train.shape[1])
+    ours, theirs = (completion_perplexity(held_out, phi, 50 / k) for phi in topics)
+    quality = f"perplexity after {turns * n_sweeps} sweeps {ours:.1f}; {theirs:.1f}"
+    return race(work, "tomotopy", 1, *times / (train.sum() * n_sweeps), quality, 2)
 
 
 def lda_fit(inputs):
