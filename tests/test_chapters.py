@@ -19,6 +19,7 @@ import vocat
 from vocat.features.descriptors import dinov2
 from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.reports import book, homework, planning
+from vocat.reports.report import _linked_pages
 
 ONE_SET = ["--feature-set", "dSIFT500"]
 SHORT = ["-p", "n_iter", "30", "-p", "n_inference_iter", "30"]
@@ -87,6 +88,19 @@ def test_the_report_opens_with_the_answer_and_its_pages_lead_to_one_another(repo
         assert len(tree.xpath("//nav[@class='contents']//a")) == len(tree.xpath("//h2")) > 3
         visited.append(following[0])
     assert visited == sorted(path.name for path in out.glob("0*.html"))
+
+
+def test_a_page_leads_to_the_next_chapter_on_its_own_feature_set(tmp_path):
+    names = ["01", "02_dSIFT300", "02_dSIFT500", "03_dSIFT300", "03_dSIFT500", "05"]
+    chapters = {n: {"chapter": n[:2], "title": n[:2], "feature_set": n[3:]} for n in names}
+    pages = _linked_pages(
+        chapters, {f"{n}.html": b'<nav class="turn"></nav>' for n in names}, tmp_path
+    )
+    following = [
+        lxml.html.fromstring(page).xpath("//a[@rel='next']/@href") for page in pages.values()
+    ]
+    expected = ["02_dSIFT500", "03_dSIFT300", "03_dSIFT500", "05", "05"]
+    assert following == [[f"{name}.html"] for name in expected] + [[]]
 
 
 def test_a_second_run_is_served_from_the_cache(report, command, tmp_path):

@@ -2,8 +2,9 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -66,8 +67,7 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
             _perform(run, data.title, inputs, kernel, "", bar)
             kernel.close()
 
-    with bar, ExitStack() as closing, ThreadPoolExecutor(_LANES) as pool:
-        closing.callback(lambda: [kernel.close() for kernel in kernels])
+    with bar, _closing(kernels), ThreadPoolExecutor(_LANES) as pool:
         try:
             for run in early:
                 needs = [
@@ -88,6 +88,15 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
             for kernel in kernels:
                 kernel.terminate()
             raise
+
+
+@contextmanager
+def _closing(kernels: list[Kernel]) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for kernel in kernels:
+            kernel.close()
 
 
 def _side_by_side(runs: list[Run]) -> list[Run]:

@@ -116,7 +116,7 @@ def draw_given(
     drawn = draws.view(np.uint32)
     for image in range(len(theta)):
         for topic in range(n_topics):
-            share = np.float64(theta[image, topic])
+            share: float = np.float64(theta[image, topic])
             if redraw:
                 share = max(gamma(stream, share + by_image[image, topic]), LEAST_DRAW)
             shares[topic], by_image[image, topic] = share, 0
