@@ -4,7 +4,7 @@ The tokens of one word in one image share their topic weights. They are cut into
 each lane of a vector takes one run. For a whole batch of runs, the cumulative sum over topics is
 then one multiply-add a topic, and a draw is one comparison a topic.
 
-With plain loops, a blocked fit takes 4 times as long.
+With plain loops, a blocked fit takes 2.4 times as long.
 """
 
 from typing import NamedTuple
