@@ -36,10 +36,11 @@ class Cost(NamedTuple):
 
 def run_python(*arguments, python=sys.executable, **environment):
     start, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as log:
-        line = [python, "-P", *map(str, arguments)]
+    # In an empty folder, so that another release's kernels cannot import this checkout.
+    with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as folder:
+        line = [python, *map(str, arguments)]
         process = psutil.Popen(
-            line, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=log
+            line, cwd=folder, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=log
         )
         while True:
             try:
