@@ -1,7 +1,7 @@
 """The collapsed Gibbs sampler for visual words.
 
 Tokens are grouped by (image, word). All the tokens of a group share one set of topic weights, so
-the cumulative sum over topics is built once a group, and a draw is one vector comparison.
+the cumulative sum over topics is built once a group, and a draw is a short search in it.
 Arrays with a column for each topic are padded to whole vectors; padding has zero weight.
 
 With plain loops, a collapsed fit takes 2.5 times as long.
@@ -42,17 +42,15 @@ class Tokens(NamedTuple):
 
 
 @inline
-def _accumulate(cumulative: Shares, block: int, weights: Shares, so_far: np.float32) -> np.float32:
-    sums = running_total(weights) + so_far
-    store(cumulative, block, sums)
-    return last(sums)
+def _search(cumulative: Shares, ends: Shares, target: np.float32, n_topics: int) -> np.uint64:
+    """Think of the topics in rows of ``WIDTH``. Find the column first, and then the row.
 
-
-@inline
-def _search(cumulative: Shares, target: np.float32, n_topics: int) -> np.uint64:
-    topic = np.uint64(0)
-    for block in range(0, len(cumulative), WIDTH):
-        topic += count_bits(bits_below(load(cumulative, block), target))
+    ``cumulative`` sums down each column, and ``ends`` sums across their totals, after a zero.
+    """
+    column = min(count_bits(bits_below(load(ends, 1), target)), np.uint64(WIDTH - 1))
+    topic, rest = column, target - ends[column]
+    for block in range(0, len(cumulative) - WIDTH, WIDTH):
+        topic += np.uint64(WIDTH * (cumulative[np.uint64(block) + column] < rest))
     return min(topic, np.uint64(n_topics - 1))  # Rounding may leave the padding a hair short.
 
 
@@ -97,7 +95,7 @@ def collapsed_sweep(
     of_topic = np.empty(width, np.float32)
     base = np.empty(width, np.float32)
     extras = np.zeros(width, np.float32)
-    cumulative = np.empty(width, np.float32)
+    cumulative, ends = np.empty(width, np.float32), np.zeros(WIDTH + 1, np.float32)
     held, one = np.zeros(width, np.float32), np.float32(1)
     smoothing, all_smoothing = np.float32(beta), np.float32(n_words * beta)
     first = np.uint64(0)
@@ -106,7 +104,7 @@ def collapsed_sweep(
             word, stop = tokens.words[group], first + tokens.sizes[group]
             for token in range(first, stop):
                 held[topics[token]] += one
-            whole = extra = np.float32(0)
+            sums = all_gains = fill(0)
             for block in range(0, width, WIDTH):
                 own = load(held, block)
                 a = add_counts(by_word, (word, block), 0 - own) + smoothing
@@ -119,13 +117,15 @@ def collapsed_sweep(
                 store(of_topic, block, c)
                 store(base, block, weights)
                 store(extras, block, gains)
-                whole = _accumulate(cumulative, block, weights, whole)
-                extra += total(gains)
+                sums, all_gains = sums + weights, all_gains + gains
+                store(cumulative, block, sums)
+            store(ends, 1, running_total(sums))
+            whole, extra = ends[WIDTH], total(all_gains)
             for token in range(first, stop):
                 topic = np.uint64(topics[token])
                 extra += _move(topic, -one, held, of_word, of_image, of_topic, base, extras)
                 which, where = uniform_pair(stream)
-                topic = _search(cumulative, where * whole, n_topics)
+                topic = _search(cumulative, ends, where * whole, n_topics)
                 if which * (whole + extra) > whole:
                     topic, extra = _search_extras(extras, where, n_topics, topic)
                 extra += _move(topic, one, held, of_word, of_image, of_topic, base, extras)
