@@ -1,4 +1,4 @@
-"""Dot products of 16-bit integers, a tile at a time, in LLVM's portable vector instructions.
+"""Dot products of 16-bit integers, a tile at a time.
 
 A processor multiplies and adds twice as many of these in a cycle as it does floats, and the sums
 are exact, so they are the same on every machine.
@@ -71,19 +71,29 @@ def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
             for (row, start), total in zip(places, sums):
                 pair = builder.load(address(left, _SUMS.element, row, loop.index))
                 others = builder.load(address(tile, _SUMS, loop.index, start), align=4)
-                dots = _pair_dots(builder, repeated(builder, pair, WIDTH), others)
-                builder.store(builder.add(builder.load(total), dots), total)
+                pairs = repeated(builder, pair, WIDTH)
+                builder.store(_add_dots(builder, builder.load(total), pairs, others), total)
         for (row, start), total in zip(places, sums):
             floats = builder.sitofp(builder.load(total), _FLOATS)
             builder.store(floats, address(products, _FLOATS, row, start), align=4)
 
 
 def has_feature(name: str) -> bool:
-    """Whether numba compiles for a processor with this feature. A wrong guess only costs time."""
+    """Whether numba compiles for a processor with this feature."""
     features = config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
+        features = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
     return f"+{name}" in features.split(",")
+
+
+def _add_dots(builder: Any, sums: Any, first: Any, second: Any) -> Any:
+    if not has_feature("avx512vnni"):
+        return builder.add(sums, _pair_dots(builder, first, second))
+    # Named outright, because LLVM would split it in two on Intel's processors, at half the speed.
+    binding.initialize_native_asmparser()
+    kind = ir.FunctionType(_SUMS, [_SUMS] * 3)
+    operands = sums, first, second
+    return builder.asm(kind, "vpdpwssd $3, $2, $0", "=v,0,v,v", operands, side_effect=False)
 
 
 def _pair_dots(builder: Any, first: Any, second: Any) -> Any:

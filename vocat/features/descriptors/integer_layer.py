@@ -23,6 +23,7 @@ from vocat.runtime.simd import (
     minimum,
     store,
     total,
+    transpose,
 )
 from vocat.runtime.simd_int16 import NORM, TILE_COLUMNS, TILE_ROWS, multiply_tile, pack
 
@@ -75,13 +76,13 @@ def _as_factor(columns: Values) -> Factor:
     """``columns.T``, as the right side of ``_multiply``. There are whole tiles of them."""
     n_columns, n_pairs = len(columns), columns.shape[1] // 2
     tiles = aligned_zeros(n_columns // TILE_COLUMNS * n_pairs, TILE_COLUMNS)
-    pairs, units = aligned_zeros(1, n_pairs), np.empty(n_columns, np.float32)
-    # Copied as integers, because the bits of a pair may spell a float that is not a number.
-    source, target = pairs.view(np.int32), tiles.view(np.int32)
-    for column in range(n_columns):
-        units[column] = _round_row(columns, column, pairs, 0)
-        for pair in range(n_pairs):
-            target[column // TILE_COLUMNS * n_pairs + pair, column % TILE_COLUMNS] = source[0, pair]
+    pairs, units = aligned_zeros(WIDTH, n_pairs), np.empty(n_columns, np.float32)
+    for first in range(0, n_columns, WIDTH):
+        for row in range(WIDTH):
+            units[first + row] = _round_row(columns, first + row, pairs, row)
+        tile = tiles[first // TILE_COLUMNS * n_pairs :]
+        for start in range(0, n_pairs, WIDTH):
+            transpose(pairs, 0, start, tile, first % TILE_COLUMNS)
     return tiles, units
 
 
@@ -116,6 +117,7 @@ def _attend(queries: Values, keys: Values, values: Values, n_heads: int) -> Valu
     n_padded = -(-n_tokens // TILE_COLUMNS) * TILE_COLUMNS
     own_queries, own_keys = aligned_zeros(n_tokens, size), aligned_zeros(n_padded, size)
     own_values, result = aligned_zeros(size, n_padded), np.empty_like(queries)
+    by_token = aligned_zeros(n_padded, size)
     mask, no_bias = np.zeros(n_padded, np.float32), np.zeros(size, np.float32)
     mask[n_tokens:] = -1e30
     for left in range(0, queries.shape[1], size):
@@ -123,16 +125,19 @@ def _attend(queries: Values, keys: Values, values: Values, n_heads: int) -> Valu
             for start in range(0, size, WIDTH):
                 store(own_queries, (token, start), load(queries, (token, left + start)))
                 store(own_keys, (token, start), load(keys, (token, left + start)))
-            for column in range(size):
-                own_values[column, token] = values[token, left + column]
+                store(by_token, (token, start), load(values, (token, left + start)))
+        for token in range(0, n_padded, WIDTH):
+            for start in range(0, size, WIDTH):
+                transpose(by_token, token, start, own_values, token)
         by_keys, by_values = _as_factor(own_keys), _as_factor(own_values)
         for top in range(0, n_tokens, _BLOCK):
             attention = _multiply(own_queries[top : top + _BLOCK], by_keys, mask)
-            _softmax(attention)
+            scales = _exponentiate(attention)
             gathered = _multiply(attention, by_values, no_bias)
             for row in range(len(gathered)):
                 for start in range(0, size, WIDTH):
-                    store(result, (top + row, left + start), load(gathered, (row, start)))
+                    mean = load(gathered, (row, start)) * scales[row]
+                    store(result, (top + row, left + start), mean)
     return result
 
 
@@ -144,8 +149,12 @@ def _sixteenth_power(lanes: Any) -> Any:
 
 
 @kernel
-def _softmax(rows: Values) -> None:
-    """In place. ``exp(x)`` is ``exp(x / 16) ** 16``, and near 0 a short series gives that."""
+def _exponentiate(rows: Values) -> Values:
+    """In place. Returns the scale for each row that would make it a softmax.
+
+    ``exp(x)`` is ``exp(x / 16) ** 16``, and near 0 a short series gives that.
+    """
+    scales = np.empty(len(rows), np.float32)
     for row in range(len(rows)):
         peaks, sums = fill(-1e30), fill(0)
         for start in range(0, rows.shape[1], WIDTH):
@@ -158,9 +167,8 @@ def _softmax(rows: Values) -> None:
                 series = series * x + term
             store(rows, (row, start), _sixteenth_power(series))
             sums += load(rows, (row, start))
-        scale = np.float32(1) / total(sums)
-        for start in range(0, rows.shape[1], WIDTH):
-            store(rows, (row, start), load(rows, (row, start)) * scale)
+        scales[row] = np.float32(1) / total(sums)
+    return scales
 
 
 @kernel
