@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import warnings
@@ -11,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.docs import replace_section
+from benchmarks.environments import without_avx512
 
 RESULTS = Path(__file__).with_name("results.json")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -34,32 +34,39 @@ TABLES = {
     ],
 }  # fmt: skip
 BENCHMARKS = {name.split(".")[1]: name.split(".")[0] for names in TABLES.values() for name in names}
+PEERS = [name.split(".")[1] for name in TABLES["peers"]]
+NARROW = " without AVX-512"
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with VOC2008, scenes8 and labelme")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument(
+        "--without-avx512", action="store_true", help="fill that column of the table of peers"
+    )
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
-        return run_one(options.worker, options.data.resolve())
+        return run_one(options.worker, options.data.resolve(), options.without_avx512)
     # Each library bundles its own OpenBLAS, and some pick an old kernel. All get NumPy's choice.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
+    names, flags = options.only, []
+    if options.without_avx512:
+        names, flags = [name for name in names if name in PEERS], ["--without-avx512"]
+        environment |= without_avx512()
     ask = "import numpy, threadpoolctl as t; print(t.threadpool_info()[0].get('architecture', ''))"
     kernel = subprocess.check_output(
         [sys.executable, "-c", ask], env=environment, text=True
     ).strip()
     environment |= {"OPENBLAS_CORETYPE": kernel} if kernel else {}
-    line = [sys.executable, "-m", "benchmarks", options.data, "--worker"]
-    failed = [
-        name for name in options.only if subprocess.run([*line, name], env=environment).returncode
-    ]
+    line = [sys.executable, "-m", "benchmarks", options.data, *flags, "--worker"]
+    failed = [name for name in names if subprocess.run([*line, name], env=environment).returncode]
     write_page()
     return f"Failed: {', '.join(failed)}" if failed else None
 
 
-def run_one(name, folder):
+def run_one(name, folder, narrow):
     import platform
 
     from threadpoolctl import threadpool_info
@@ -78,7 +85,10 @@ def run_one(name, folder):
         f"{ALL} {platform.machine()} cores, {platform.system()}, Python {platform.python_version()}"
     )
     results = _results() | {
-        name: {"machine": f"{machine}, OpenBLAS kernel {' and '.join(kernels)}", "rows": rows}
+        name + NARROW * narrow: {
+            "machine": f"{machine}, OpenBLAS kernel {' and '.join(kernels)}",
+            "rows": rows,
+        }
     }
     RESULTS.write_text(json.dumps(results, indent=1, sort_keys=False) + "\n", encoding="utf-8")
 
@@ -93,13 +103,18 @@ def write_page():
         if done := [results[short] for name in names if (short := name.split(".")[1]) in results]:
             rows = pd.DataFrame(row for result in done for row in result["rows"]).astype(str)
             if table == "peers":
-                rows["Python"] = [
-                    re.findall(r"Python (\d+\.\d+)", result["machine"])[0]
-                    for result in done
-                    for _ in result["rows"]
-                ]
+                rows.insert(rows.columns.get_loc("goal"), NARROW.strip(), _narrow_ratios(results))
             machines = "; ".join(dict.fromkeys(result["machine"] for result in done))
             replace_section(PAGE, table, f"{as_markdown(rows)}\n\nMeasured on {machines}.")
+
+
+def _narrow_ratios(results):
+    """One for each row of the table of peers; blank where it has not been measured."""
+    ratios = []
+    for name in filter(results.__contains__, PEERS):
+        narrow = results.get(name + NARROW, {"rows": []})["rows"]
+        ratios += [row["ratio"] for row in narrow] or [""] * len(results[name]["rows"])
+    return ratios
 
 
 def _results():
