@@ -1,8 +1,8 @@
 """A transformer's layer whose matrix products are in 16-bit integers.
 
 With AVX2, one instruction multiplies twice as many of these as it does floats. Without them the
-network takes 30% longer on a Zen 3, and 5% on a Zen 1. Each row of a factor is scaled to the length
-``NORM`` before it is rounded, so no sum can overflow, and about four digits survive.
+network takes twice as long on a Xeon with VNNI, and 30% longer on a Zen 3. Each row of a factor is
+scaled to the length ``NORM`` before it is rounded, so no sum can overflow, and four digits survive.
 """
 
 import math
