@@ -62,9 +62,24 @@ def notebook(lab):
     assert lab.notebook.errors() == []
 
 
+def settle(page):
+    """Wait until the kernel has answered all that was sent, and the page has been drawn."""
+    page.evaluate(
+        """async () => {
+            const context = window.jupyterapp?.shell.currentWidget?.sessionContext;  // Not Voilà.
+            await context?.session.kernel.requestExecute({code: "", silent: true}).done;
+            for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+        }"""
+    )
+
+
 def nudge(box, control, key="ArrowRight", times=1):
+    """At a person's pace: a key is sometimes lost if it follows another at once."""
+    handle = box.locator(f".vocat-{control} .noUi-handle")
+    handle.focus()
     for _ in range(times):
-        box.locator(f".vocat-{control} .noUi-handle").press(key)
+        settle(box.page)
+        handle.press(key)
 
 
 def choose(box, control, label):
@@ -153,7 +168,11 @@ def test_svm_playground(notebook):
         expect(box).to_contain_text(f"{100 * right.mean():.0f}% of new points right")
 
 
-def test_gibbs_player_plays_without_the_kernel(notebook):
+def test_gibbs_player_plays_without_the_kernel(lab, browser):
+    # On a page of its own: offline, JupyterLab may open a dialog that takes every key.
+    write_notebook(lab.folder / "chapters/player.ipynb", "import vocat", CELLS["GibbsPlayer"])
+    notebook = Notebook(new_page(browser), lab.address, "player")
+    notebook.run_all()
     box = widget(notebook.page, "GibbsPlayer")
     for control in ("n_topics", "alpha", "beta"):
         nudge(box, control)
@@ -169,6 +188,8 @@ def test_gibbs_player_plays_without_the_kernel(notebook):
     expect(box).to_contain_text("sweep 150:")
     expect(box.get_by_role("button")).to_have_text("Play")
     notebook.page.context.set_offline(False)
+    assert notebook.errors() == []
+    notebook.close()
 
 
 def test_topic_explorer(notebook):
