@@ -1,6 +1,9 @@
 import functools
 import hashlib
 import http.server
+import os
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -124,3 +127,14 @@ def test_a_failed_download_leaves_nothing_and_names_the_other_recipe(served, emp
     with pytest.raises(vocat.InputError, match="--recipe fisher"):
         dinov2.weights_folder()
     assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+def test_a_product_that_an_earlier_process_compiled_can_join_a_new_kernel(tmp_path):
+    """As after a first run that was stopped. LLVM must then assemble code that it did not emit."""
+    start = "import numpy as n; from vocat.features.descriptors.integer_layer import "
+    for code in (
+        "_as_factor as f, _multiply; x = n.ones((32, 32), 'f4'); _multiply(x, f(x), x[0])",
+        "_attend; x = n.ones((32, 32), 'f4'); assert n.allclose(_attend(x, x, x, 1), 1, atol=0.01)",
+    ):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        subprocess.run([sys.executable, "-c", start + code], env=environment, check=True)

@@ -23,6 +23,8 @@ _HALVES = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _MATRIX = types.float32[:, ::1]
 NORM = np.float32(32000)  # The most for a rounded vector, so that a dot product fits 32 bits.
+# At import, because the assembly in ``_add_dots`` may also arrive inside a kernel from the disk.
+binding.initialize_native_asmparser()
 
 
 @inline
@@ -90,7 +92,6 @@ def _add_dots(builder: Any, sums: Any, first: Any, second: Any) -> Any:
     if not has_feature("avx512vnni"):
         return builder.add(sums, _pair_dots(builder, first, second))
     # Named outright, because LLVM would split it in two on Intel's processors, at half the speed.
-    binding.initialize_native_asmparser()
     kind = ir.FunctionType(_SUMS, [_SUMS] * 3)
     operands = sums, first, second
     return builder.asm(kind, "vpdpwssd $3, $2, $0", "=v,0,v,v", operands, side_effect=False)
