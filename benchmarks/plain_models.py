@@ -41,6 +41,11 @@ def liblinear(features, members, signs, folds, cost):
     return coefficients, biases, coefficients @ own.T + biases[:, None]
 
 
+def from_nothing(solver):
+    """A single fit has no earlier solution to start from."""
+    return lambda *task, start: solver(*task)
+
+
 @compiled
 def solve_dual(gram, members, signs, folds, cost):
     """The same SMO, with branches for its two searches and no cache of rows."""

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vocat.data.splits import deal, folds
+from vocat.data.splits import deal, deal_steadily, folds
 from vocat.lessons import datasets
 
 
@@ -27,6 +27,37 @@ def test_parts_have_the_asked_sizes_and_class_shares(seed):
     parts = deal(np.eye(4, dtype=bool)[classes], [450, 150], seed=seed)
     assert np.bincount(parts).tolist() == [450, 150]
     assert abs(np.bincount(classes[parts == 1]) - np.bincount(classes) / 4).max() <= 2
+
+
+@given(st.integers(0, 99), st.integers(1, 599))
+def test_one_more_near_copy_moves_few_pictures(seed, doubtful):
+    rng, alone = np.random.default_rng(seed), np.arange(600)
+    labels, groups = np.eye(4, dtype=bool)[alone % 4], alone.copy()
+    groups[rng.choice(600, 10)] = rng.choice(600, 10)
+    joined = np.where(groups == groups[doubtful], groups[0], groups)
+    before, after = (
+        deal_steadily(labels, [6, 1.5, 2.5], alone, own, seed, cover=True)
+        for own in (groups, joined)
+    )
+    assert (before != after).sum() <= 8
+    assert np.bincount(before).tolist() == np.bincount(after).tolist() == [360, 90, 150]
+    assert all(len(set(after[joined == group])) == 1 for group in joined)
+
+
+@given(st.integers(0, 99))
+def test_bursts_of_near_copies_are_still_dealt_in_proportion(seed):
+    alone = np.arange(400)
+    labels = np.eye(2, dtype=bool)[alone // 200]
+    parts = deal_steadily(labels, [3, 1], alone, alone // 10, seed, cover=True)
+    assert labels[parts == 1].sum(axis=0).tolist() == [50, 50]
+
+
+@given(st.integers(0, 99))
+def test_following_a_near_copy_never_takes_a_class_out_of_training(seed):
+    alone = np.arange(100)
+    labels = np.eye(2, dtype=bool)[(alone == 99).astype(int)]
+    parts = deal_steadily(labels, [1, 1], alone, alone % 99, seed, cover=True)
+    assert parts[0] == parts[99] == 0
 
 
 def test_folds_hold_out_each_image_once_and_follow_the_seed(demo):

@@ -1,12 +1,13 @@
 from importlib.util import find_spec
 from itertools import combinations
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.datasets import load_digits
 from sklearn.metrics import pairwise
 from sklearn.preprocessing import MinMaxScaler
@@ -15,7 +16,9 @@ from sklearn.svm import SVC
 import vocat
 from vocat.models.calibration import couple, fit_sigmoid
 from vocat.models.gram import pairwise_distances
+from vocat.models.svm import binary
 from vocat.models.svm.classifiers import grid_probabilities
+from vocat.models.svm.interior_point import solve_by_newton
 from vocat.models.svm.smo import solve_dual, solve_linear
 
 
@@ -56,6 +59,38 @@ def test_the_solver_matches_libsvm_in_every_fold(seed, cost):
         rows = folds != fold
         twin = SVC(kernel="precomputed", C=cost, tol=1e-6).fit(own[np.ix_(rows, rows)], signs[rows])
         np.testing.assert_allclose(ours, twin.decision_function(own[:, rows]), atol=0.03)
+
+
+@given(st.integers(0, 999), st.sampled_from([0.001, 1.0, 300.0]), st.sampled_from([0.1, 1, 3]))
+def test_newtons_method_matches_libsvm_in_every_fold(seed, cost, size):
+    rng = np.random.default_rng(seed)
+    points = (size * rng.normal(size=(70, 4))).astype("f4")
+    members, folds = rng.integers(70, size=60), np.arange(60) % 5
+    signs = np.where(points[members, 0] / size + rng.normal(size=60) > 0.3, 1.0, -1.0)
+    own = points[members].astype(float)
+    coefficients, biases, decisions = solve_by_newton(points, members, signs, folds, cost)
+    planes = coefficients @ own
+    np.testing.assert_allclose(planes @ own.T + biases[:, None], decisions, atol=1e-3)
+
+    def objective(plane, scores, rows):
+        return plane @ plane / 2 + cost * np.maximum(0, 1 - signs * scores)[rows].sum()
+
+    for fold, plane in enumerate(planes):
+        rows = folds != fold
+        twin = SVC(kernel="linear", C=cost).fit(own[rows], signs[rows])
+        theirs = objective(twin.coef_[0], twin.decision_function(own), rows)
+        assert 0.99 * theirs < objective(plane, decisions[fold], rows) < 1.00001 * theirs
+        assert not coefficients[fold, ~rows].any()
+
+
+def test_a_linear_svm_is_solved_when_smo_runs_out_of_patience(rng, monkeypatch):
+    X = rng.normal(size=(300, 12))
+    y = X[:, 0] + rng.normal(size=300) > 0
+    monkeypatch.setattr(binary, "solve_by_newton", newton := Mock(wraps=solve_by_newton))
+    ours = vocat.OneAgainstAllSVM(kernel="linear", C=200, scaling=None).fit(X, y)
+    theirs = SVC(kernel="linear", C=200).fit(X, y).decision_function(X)
+    assert newton.called
+    assert np.corrcoef(logit(ours.predict_proba(X)[:, 1]), theirs)[0, 1] > 0.9999
 
 
 def test_the_linear_solver_matches_libsvm(rng):
@@ -129,14 +164,14 @@ def test_copies_of_an_image_never_vouch_for_each_other(rng, size):
 @pytest.mark.parametrize("kernel", ["rbf", "chi2", "linear"])
 def test_a_grid_equals_separate_fits_and_landmarks_cost_little(digits, kernel):
     X, y, new, truth = digits
-    settings = [{"C": 0.5}, {"C": 8, "gamma": 0.01}]
+    settings = [{"C": 8}, {"C": 8, "gamma": 0.01}, {"C": 0.5}]
     for setting, scores in zip(
         settings, grid_probabilities(vocat.PairwiseSVM(kernel=kernel), settings, X, y, new)
     ):
         np.testing.assert_allclose(
             scores,
             vocat.PairwiseSVM(kernel=kernel, **setting).fit(X, y).predict_proba(new),
-            atol=1e-5,
+            atol=0.003,
         )
     exact, rough = (
         vocat.PairwiseSVM(kernel=kernel, max_exact=n, n_landmarks=200).fit(X, y) for n in (500, 499)

@@ -39,7 +39,8 @@ def assemble(name: str, reading: Reading, options: Options, seed: int) -> Datase
     whole = _gather(records, classes, _connect(len(records), [*copies, *bundles]))
     parts = np.array([record.split or "" for record in records], "U5")
     given = [split for split in SPLITS if split in parts]
-    how = [complete(parts, whole.labels, whole.groups, seed)]
+    declared = _connect(len(records), bundles)
+    how = [complete(parts, whole.labels, declared, whole.groups, seed)]
     if given not in ([], ["train"]):
         how.insert(0, f"{', '.join(given)} as in {' and '.join(reading.splits_from)}")
     train, val, test = (whole.take(parts == split) for split in SPLITS)

@@ -1,9 +1,12 @@
 """Seeded, stratified draws that never separate a group or two copies of one file."""
 
+from collections import defaultdict
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 THESIS_VALIDATION_SIZE = 350
+_FEW_MOVED = 0.05
 
 
 def deal(
@@ -51,16 +54,57 @@ def folds(
     return [(fitted, held) for fitted, held in pairs if len(fitted) and len(held)]
 
 
+def deal_steadily(
+    labels: NDArray[np.bool_],
+    shares: ArrayLike,
+    declared: NDArray[np.int64],
+    groups: NDArray[np.int64],
+    seed: int,
+    *,
+    cover: bool,
+) -> NDArray[np.int64]:
+    """``deal``, where ``groups`` are the ``declared`` ones joined by their near-copies.
+
+    Processors round differently, and so can disagree about a doubtful pair. One more group would
+    change a whole deal. So near-copies are dealt apart, and each then joins the first of its group,
+    in exchange for a lone picture with the same labels. Only if many would move, or a part would
+    lose a class, are the whole groups dealt.
+    """
+    apart = deal(labels, shares, declared, seed, cover=cover)
+    _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+    parts = apart[firsts][members]
+    moved = np.flatnonzero(parts != apart)
+    lone = defaultdict(list)
+    for row in np.flatnonzero(np.bincount(members)[members] == 1):
+        lone[parts[row], labels[row].tobytes()].append(row)
+    for row in moved:
+        if spare := lone[parts[row], labels[row].tobytes()]:
+            parts[spare.pop()] = apart[row]
+    before, after = (np.eye(np.size(shares), dtype=bool)[own].T @ labels for own in (apart, parts))
+    if len(moved) > _FEW_MOVED * len(labels) or (before & ~after).any():
+        return deal(labels, shares, groups, seed, cover=cover)
+    return parts
+
+
 def complete(
-    parts: NDArray[np.str_], labels: NDArray[np.bool_], groups: NDArray[np.int64], seed: int
+    parts: NDArray[np.str_],
+    labels: NDArray[np.bool_],
+    declared: NDArray[np.int64],
+    groups: NDArray[np.int64],
+    seed: int,
 ) -> str:
     """Draw the splits that ``parts`` lacks, in place, and say which those were."""
 
     def divide(source: str, shares: dict[str, float]) -> None:
         rows = parts == source
         if rows.any():
-            drawn = deal(
-                labels[rows], list(shares.values()), groups[rows], seed, cover="train" in shares
+            drawn = deal_steadily(
+                labels[rows],
+                list(shares.values()),
+                declared[rows],
+                groups[rows],
+                seed,
+                cover="train" in shares,
             )
             parts[rows] = np.array(list(shares))[drawn]
 

@@ -164,7 +164,9 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         if not photos:
             raise InputError("There are no photographs to fit on.")
         # The thesis takes at least five from an image; past that, use fewer images.
-        rows = np.unique(np.linspace(0, len(photos) - 1, max(1, size // 5)).round().astype(int))
+        # Corners must all be found before any is chosen, so those images each give many more.
+        least = 5 if all(describer.detector == "dense" for describer in describers) else 200
+        rows = np.unique(np.linspace(0, len(photos) - 1, max(1, size // least)).round().astype(int))
         each = -(-size // len(rows))
 
         def sample(image: Pixels, position: int) -> list[Local]:

@@ -24,6 +24,7 @@ class Kernel(AsyncKernelManager):
             kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[])
         )
         self._clients: list[Any] = []
+        self._is_ours = beside is None
         self._settings = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
         self._settings[HEADLESS] = "1"
         if beside:
@@ -48,7 +49,8 @@ class Kernel(AsyncKernelManager):
     def close(self) -> None:
         self._close_clients()
         if self.has_kernel:
-            run_sync(self.shutdown_kernel)()
+            # A polite exit takes seconds. Only a user's notebook may still have files open.
+            run_sync(self.shutdown_kernel)(now=self._is_ours)
 
     def _close_clients(self) -> None:
         while self._clients:

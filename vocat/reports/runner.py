@@ -18,16 +18,12 @@ from vocat.reports import book, execution
 from vocat.reports.kernel import Kernel
 from vocat.reports.planning import Run
 from vocat.runtime.cache import remember
-from vocat.runtime.files import file_name
 from vocat.runtime.fingerprint import PACKAGE, package_fingerprint
 from vocat.runtime.keys import digest
 from vocat.runtime.parallel import thread_count
 
 _LANES = 2  # Chapters at once. Each has a kernel, so more would cost memory.
-_AFRESH = """
-__import__("os").environ["VOCAT_JOBS"] = "{threads}"
-get_ipython().reset()
-"""
+_AFRESH = "get_ipython().reset()"
 _COMPILE_MODELS = """
 import numpy, vocat
 counts, labels = numpy.eye(20) + 1, numpy.arange(20) % 2
@@ -39,8 +35,7 @@ for model in vocat.PairwiseSVM(), vocat.GMLDA(method="collapsed"):
 def run_all(data: Dataset, runs: list[Run]) -> None:
     """Run the chapters, filling in each ``Run``. After a failure, no new chapter starts."""
     early, threads = _side_by_side(runs), thread_count()
-    share = threads // _LANES if early else threads
-    kernels = [Kernel(share) for _ in range(_LANES)]
+    kernels = [Kernel(threads) for _ in range(_LANES)]
     idle, inputs, futures = list(kernels), inputs_digest(data), dict[str, Future[None]]()
     bar = tqdm(
         total=len(runs),
@@ -50,12 +45,12 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
         dynamic_ncols=True,
     )
 
-    def perform(run: Run, threads: int, needs: list[Future[None]]) -> None:
+    def perform(run: Run, needs: list[Future[None]]) -> None:
         wait(needs)
         if any(other.failure for other in runs):
             return
         if book.is_ours(run.chapter):
-            preamble = _AFRESH.format(threads=threads)
+            preamble = _AFRESH
             if run in early and run.name == "01_dataset":
                 # The other lane is compiling the features. Later, both would compile the models.
                 preamble = _COMPILE_MODELS + preamble
@@ -71,18 +66,17 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
         try:
             for run in early:
                 needs = [
-                    file_name("02_features", run.feature_set),
-                    *(["02_features_dSIFT500"] if run.chapter.stem == "04_lda" else []),
+                    futures[other.name]
+                    for other in early
+                    if other.name in futures and _reuses(run, other)
                 ]
-                futures[run.name] = pool.submit(
-                    perform, run, share, [futures[n] for n in needs if n in futures]
-                )
+                futures[run.name] = pool.submit(perform, run, needs)
             for future in futures.values():
                 future.result()
             pool.submit(idle.pop(0).close)  # From here one lane will do, and its memory is wanted.
             for run in runs:
                 if run.name not in futures:
-                    pool.submit(perform, run, threads, []).result()
+                    pool.submit(perform, run, []).result()
         except BaseException:
             runs[0].failure = runs[0].failure or "stopped"
             for kernel in kernels:
@@ -100,15 +94,23 @@ def _closing(kernels: list[Kernel]) -> Iterator[None]:
 
 
 def _side_by_side(runs: list[Run]) -> list[Run]:
-    """The runs that share the cores, in order. Each has serial stretches, such as its plotting."""
+    """The runs that share the cores, in order. Each may use them all while the other plots."""
     if len({run.feature_set for run in runs}) <= 2 or thread_count() == 1:
         return []
-    dataset, features, svms, topics = (
-        [run for run in runs if run.chapter == chapter] for chapter in book.THESIS_CHAPTERS[:4]
+    dataset, features, svms, topics, evaluation = (
+        [run for run in runs if run.chapter == chapter] for chapter in book.THESIS_CHAPTERS
     )
     # One topic model starts early, as its search serves all. The short runs come last, to fill in.
     start = features[:1] + dataset + features[1:2] + topics[:1]
-    return start + features[2:] + topics[1:] + svms
+    return start + features[2:] + topics[1:] + svms[:1] + evaluation + svms[1:]
+
+
+def _reuses(run: Run, other: Run) -> bool:
+    """Whether a run should wait for what another will put in the cache."""
+    if run.chapter.stem == "05_evaluation":
+        return other.chapter.stem in ("02_features", "04_lda")
+    wanted = [run.feature_set, *(["dSIFT500"] if run.chapter.stem == "04_lda" else [])]
+    return other.chapter.stem == "02_features" and other.feature_set in wanted
 
 
 def _perform(

@@ -1,5 +1,6 @@
 """SVMs with probabilities, for one label an image or several (thesis chapter 4)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -23,7 +24,7 @@ from vocat.models.gram import (
     typical_gamma,
 )
 from vocat.models.svm.binary import Problem, exact_machines, landmark_machines
-from vocat.models.svm.smo import N_FOLDS
+from vocat.models.svm.smo import N_FOLDS, Solution
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_choice, check_positive, check_whole
 from vocat.runtime.parallel import chunks, parallel_map
@@ -60,7 +61,7 @@ class _KernelSVM(Classifier):
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Images that share a value of ``groups`` stay in one of Platt's folds."""
         indicator, folds, apart = self._prepare(X, y, groups)
-        held_out = self._solve(indicator, folds, apart, reuse=True)
+        held_out = self._solve(indicator, folds, apart)
         self.threshold_ = best_threshold(indicator[folds == 0], held_out)
         return self
 
@@ -144,20 +145,28 @@ class _KernelSVM(Classifier):
         return (rows - self.scale_[0]) * self.scale_[1]
 
     def _solve(
-        self, indicator: Floats, folds: NDArray[np.int64], apart: Rows, *, reuse: bool
+        self,
+        indicator: Floats,
+        folds: NDArray[np.int64],
+        apart: Rows,
+        solutions: dict[int, Solution] | None = None,
     ) -> Floats:
         """Fit every machine.
 
-        With ``reuse``, ``apart`` is overwritten, and the result is the probabilities that fold 0
-        gets from the other folds. A grid needs neither.
+        ``apart`` is overwritten, and the result is the probabilities that fold 0 gets from the
+        other folds. A grid needs neither, and gives ``solutions`` for the next cost to start from.
         """
+        reuse = solutions is None
         self.gamma_ = (
             float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
         )
         gram = kernel_values(apart, self.kernel, self.gamma_, apart if reuse else None, self.n_jobs)
         problems = self._problems(indicator)
         if gram.shape[0] == gram.shape[1]:
-            machines = exact_machines(gram, problems, folds, float(self.C), self.n_jobs)
+            features = self.support_ if self.kernel == "linear" else None
+            machines = exact_machines(
+                gram, features, problems, folds, float(self.C), self.n_jobs, solutions
+            )
         else:
             whitening = nystrom(self.support_, self.kernel, self.gamma_, self.n_jobs)
             machines = landmark_machines(
@@ -250,23 +259,29 @@ def grid_probabilities(
 ) -> list[Floats]:
     """``predict_proba(X_new)`` after a fit with each setting of ``C`` and ``gamma``.
 
-    The distances are computed once, and serve the whole grid.
+    The distances are computed once, and serve the whole grid. Each fit starts from the one at the
+    next lower cost, so it agrees with a fresh fit only to the solver's tolerance.
     """
     shared = clone(svm)
     indicator, folds, apart = shared._prepare(X, y, groups)
     new_rows = shared._scale(shared._check_rows(X_new, fitting=False))
     new_apart = pairwise_distances(new_rows, shared.support_, shared.kernel, shared.n_jobs)
 
-    def probabilities(setting: dict[str, Any]) -> Floats:
+    by_gamma = defaultdict[Any, list[tuple[float, int]]](list)
+    for number, setting in enumerate(settings):
         for name in setting:
             check_choice("grid parameter", name, ("C", "gamma"))
         shared.set_params(**{"C": svm.C, "gamma": svm.gamma} | setting)._check_options()
-        shared._solve(indicator, folds, apart, reuse=False)
-        batches = shared._batches(len(new_apart))
-        return np.vstack(
-            parallel_map(
-                lambda rows: shared._from_distances(new_apart[rows]), batches, shared.n_jobs
-            )
-        )
+        by_gamma[shared.gamma].append((shared.C, number))
 
-    return [probabilities(setting) for setting in settings]
+    def predict(rows: slice) -> Floats:
+        return shared._from_distances(new_apart[rows])
+
+    found = {}
+    for gamma, costs in by_gamma.items():
+        solutions: dict[int, Solution] = {}
+        for cost, number in sorted(costs):
+            shared.set_params(C=cost, gamma=gamma)._solve(indicator, folds, apart, solutions)
+            batches = shared._batches(len(new_apart))
+            found[number] = np.vstack(parallel_map(predict, batches, shared.n_jobs))
+    return [found[number] for number in range(len(settings))]

@@ -19,6 +19,7 @@ from vocat.models.gram import Rows
 from vocat.runtime.kernels import inline, kernel
 from vocat.runtime.seeds import uniform
 
+Solution = tuple[Floats, Floats, Floats]
 N_FOLDS = 5
 TOLERANCE = 1e-3
 _INDEX_BITS = (1 << 20) - 1
@@ -47,7 +48,6 @@ def _fetch(
     return np.uint64(slots[i])
 
 
-@kernel
 def solve_dual(
     gram: Rows,
     members: NDArray[np.intp],
@@ -55,33 +55,63 @@ def solve_dual(
     folds: NDArray[np.int64],
     cost: float,
     cached_values: int = 50_000_000,
-) -> tuple[Floats, Floats, Floats]:
+    *,
+    start: Solution | None = None,
+    patience: int = _MAX_STEPS,
+) -> Solution | None:
     """SMO with second-order pair selection (Fan, Chen and Lin, 2005).
 
     A held-out member has its coefficient pinned at zero. Its gradient is still kept up to date,
-    which gives its decision value for free.
+    which gives its decision value for free. ``start`` may be the solution at a lower cost. The
+    result is None if a fold needs more steps than ``patience``.
     """
+    shape = N_FOLDS + 1, len(members)
+    nothing = np.zeros(shape), np.zeros(N_FOLDS + 1), np.zeros(shape)
+    coefficients, biases, decisions = (part.copy() for part in start or nothing)
+    slacks = signs - decisions + biases[:, None]
+    if not _smo(
+        gram, members, signs, folds, cost, cached_values, patience, coefficients, slacks, biases
+    ):
+        return None
+    return coefficients, biases, signs - slacks + biases[:, None]
+
+
+@kernel
+def _smo(
+    gram: Rows,
+    members: NDArray[np.intp],
+    signs: Floats,
+    folds: NDArray[np.int64],
+    cost: float,
+    cached_values: int,
+    patience: int,
+    coefficients: Floats,
+    slacks: Floats,
+    biases: Floats,
+) -> bool:
+    """Improve the last three in place, and say whether patience lasted."""
     n = len(members)
     cache = np.empty((min(n, max(4, cached_values // n)), n), np.float32)
     slots = np.full(n + 1, -1, np.intp)
     slots[n] = 0
-    coefficients, decisions = np.zeros((N_FOLDS + 1, n)), np.empty((N_FOLDS + 1, n))
-    biases, diagonal = np.empty(N_FOLDS + 1), np.empty(n, np.float32)
+    diagonal = np.empty(n, np.float32)
     low = np.empty(n)
     high = np.empty(n)
-    slack = np.empty(n)
     rise_bar = np.empty(n)
     fall_bar = np.empty(n)
     for fold in range(N_FOLDS + 1):
-        weights, top = coefficients[fold], _key(-_BARRED, 0)
+        weights, slack, top = coefficients[fold], slacks[fold], _key(-_BARRED, 0)
         for t in range(n):
             bound = 0.0 if folds[t] == fold else cost * signs[t]
-            low[t], high[t], slack[t] = min(bound, 0.0), max(bound, 0.0), signs[t]
-            rise_bar[t], fall_bar[t] = _BARRED * (high[t] == 0), _BARRED * (low[t] == 0)
+            low[t], high[t] = min(bound, 0.0), max(bound, 0.0)
+            rise_bar[t] = _BARRED * (weights[t] >= high[t])
+            fall_bar[t] = _BARRED * (weights[t] <= low[t])
             diagonal[t] = gram[members[t], members[t]]
             top = max(top, _key(slack[t] - rise_bar[t], t))
         highest = lowest = 0.0
-        for _ in range(_MAX_STEPS):
+        for n_steps in range(_MAX_STEPS):
+            if n_steps == patience:
+                return False
             if len(cache) < n and slots[n] + 2 > len(cache):  # Full: start again.
                 for t in range(n):
                     slots[t] = -1
@@ -124,9 +154,7 @@ def solve_dual(
             biases[fold] = -1.0 if highest < -_BARRED / 2 else 1.0
         else:
             biases[fold] = free_sum / n_free if n_free else (highest + lowest) / 2
-        for t in range(n):
-            decisions[fold, t] = signs[t] - slack[t] + biases[fold]
-    return coefficients, biases, decisions
+    return True
 
 
 @inline
@@ -140,7 +168,7 @@ def _dot(features: Rows, row: int, weights: Rows) -> np.float32:
 @kernel
 def solve_linear(
     features: Rows, members: NDArray[np.intp], signs: Floats, folds: NDArray[np.int64], cost: float
-) -> tuple[Floats, Floats, Floats]:
+) -> Solution:
     """Dual coordinate descent (Hsieh et al., 2008), whose time is linear in the images.
 
     The coefficients weigh features here, and the bias is one more feature, equal to one.
