@@ -1,5 +1,6 @@
 """From VOC's JPEGs to both models' test scores, with dSIFT500."""
 
+import operator
 from functools import partial
 
 import numpy as np
@@ -61,8 +62,12 @@ def _theirs(train, test):
         for s in (train, test)
     )
     fit, scaled = peers.scaled(counts, new)
-    svm = peers.libsvm_given(fit, train.labels, scaled, 2**-7)(2)
-    model = peers.tomotopy_lda(counts, 35)
+    # libsvm's fit and the loading of tomotopy's documents are each serial, so they run together.
+    serial = [
+        lambda: peers.libsvm_given(fit, train.labels, scaled, 2**-7)(2),
+        lambda: peers.tomotopy_lda(counts, 35),
+    ]
+    svm, model = on_all_cores(operator.call, serial)
     model.train(200, workers=ALL)
     label_topics = fit_label_topics(
         np.array([d.get_topic_dist() for d in model.docs]), train.labels, 0.1

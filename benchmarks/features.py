@@ -69,7 +69,6 @@ def _contrib(images):
 def word_counts(inputs):
     for name, data, where in (
         ("dSIFT500", inputs.voc, "VOC"),
-        ("dSIFT300", inputs.voc, "VOC"),
         ("dSIFT300", inputs.scenes, "scenes"),
     ):
         bag, paths = counts_of(inputs.voc, name).bag, data.test.paths[:300]
@@ -107,14 +106,13 @@ def fisher(inputs):
         vector = fisher_vector(points, twin, improved=True)[256:].reshape(2, -1) * [[1], [-1]]
         return vector.ravel() / np.linalg.norm(vector)
 
-    for every in (1, 10):
-        images = [((points - pca["centre"]) @ pca["axes"])[::every].copy() for points in sets[16:]]
-        work = f"Fisher encoding, {np.mean([len(points) for points in images]):,.0f} descriptors"
-        for peer, theirs in (
-            ("VLFeat", lambda points: vlfeat.fisher(points, *mixture)),
-            ("scikit-image", skimage),
-        ):
-            cosine = min(ours(points) @ theirs(points) for points in images)
-            with serial_libraries():
-                times = in_turn(*(partial(each, side, images) for side in (ours, theirs)))
-            yield race(work, peer, 1, *times / len(images), f"least cosine {cosine:.5f}", 2)
+    images = [(points - pca["centre"]) @ pca["axes"] for points in sets[16:]]
+    work = f"Fisher encoding, {np.mean([len(points) for points in images]):,.0f} descriptors"
+    for peer, theirs in (
+        ("VLFeat", lambda points: vlfeat.fisher(points, *mixture)),
+        ("scikit-image", skimage),
+    ):
+        cosine = min(ours(points) @ theirs(points) for points in images)
+        with serial_libraries():
+            times = in_turn(*(partial(each, side, images) for side in (ours, theirs)))
+        yield race(work, peer, 1, *times / len(images), f"least cosine {cosine:.5f}", 2)

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 
@@ -23,7 +22,7 @@ PATIENCE = 20  # Times our own time. A peer that is still behind by then is stop
 
 def collapsed_gibbs(inputs):
     counts, labelme = inputs.counts, inputs.labelme
-    cases = [("VOC", counts.train[:300], counts.val, k) for k in (15, 35, 100)]
+    cases = [("VOC", counts.train[:300], counts.val, k) for k in (35, 100)]
     for name, train, held_out, k in [
         *cases,
         ("LabelMe", labelme.train.counts[::2], labelme.val.counts, 35),
@@ -79,6 +78,8 @@ def _lda_fit(name, train, y, held_out, k=35):
         quality,
     )
 
+    if name != "VOC":
+        return
     enough, patience = max(mine, goal), PATIENCE * ours
     for peer, passes in (_gensim(train, k, patience), _scikit_learn(train, k, patience)):
         theirs, phi = next((one for one in passes if perplexity(one[1]) <= enough), passes[-1])
@@ -111,27 +112,12 @@ def _scikit_learn(train, k, patience):
 
 def plsa(inputs):
     scenes = counts_of(inputs.scenes, "opponent1500").train
-    many_words = counts_of(inputs.scenes, "dSIFT300:codebook=forest,n_trees=1,n_words=20000").train
     cases = {
         "VOC, 500 words": inputs.counts.train.astype("f4"),
         "scenes, 1,500 words": scenes.astype("f4"),
-        f"20,000 words, {np.mean(many_words > 0):.0%} non-zero": sparse.csr_array(
-            many_words.astype("f4")
-        ),
     }
     for name, counts in cases.items():
         yield _against_nmf(f"pLSA, 25 topics, {name}", counts)
-    y, fits = inputs.scenes.train.target, (vocat.RandomizedPLSA(), vocat.PLSA())
-    ensemble, single = (timed(partial(model.fit_transform, scenes, y), 3)[0] for model in fits)
-    yield race(
-        "RandomizedPLSA.fit_transform, for each model",
-        "vocat, one PLSA",
-        ALL,
-        ensemble / 20,
-        single,
-        "",
-        1,
-    )
 
 
 def _against_nmf(work, counts):
@@ -164,5 +150,5 @@ def _against_nmf(work, counts):
         ours,
         theirs,
         f"nats a token {mine:.4f} in {n_iter} steps; {goal:.4f}",
-        3,
+        2,
     )

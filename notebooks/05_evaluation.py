@@ -431,6 +431,8 @@ train_sizes = [
     min(len(data.train), max(round(size * scale), 2 * len(data.classes)))
     for size in published.TRAINING_SIZES
 ]
+if train_sizes[0] > 0.99 * len(data.train):  # As good as all, and those fits are in the cache.
+    train_sizes[0] = len(data.train)
 less_data = {size: rerun(first, counts[first], train_size=size) for size in train_sizes}
 curves = {
     model: {size: over_seeds(less_data[size], (first, model)) for size in less_data}

@@ -164,9 +164,11 @@ class PhotoEncoder(TransformerMixin, BaseEstimator, Storable):
         if not photos:
             raise InputError("There are no photographs to fit on.")
         # The thesis takes at least five from an image; past that, use fewer images.
-        # Corners must all be found before any is chosen, so those images each give many more.
-        least = 5 if all(describer.detector == "dense" for describer in describers) else 200
-        rows = np.unique(np.linspace(0, len(photos) - 1, max(1, size // least)).round().astype(int))
+        n_images = max(1, size // 5)
+        if any(describer.detector != "dense" for describer in describers):
+            # All of an image's corners must be found before any is chosen, and that is slow.
+            n_images = min(n_images, max(500, size // 200))
+        rows = np.unique(np.linspace(0, len(photos) - 1, n_images).round().astype(int))
         each = -(-size // len(rows))
 
         def sample(image: Pixels, position: int) -> list[Local]:

@@ -15,6 +15,7 @@ from vocat.evaluation.curves import defined_mean
 from vocat.evaluation.intervals import Bootstrap, Interval, chance_aps, interval
 from vocat.evaluation.places import MEASURES, hit_rates
 from vocat.evaluation.thresholds import label_confusions
+from vocat.features.descriptors.dinov2 import USUAL_PATCHES
 from vocat.features.learned import LearnedFeatures
 from vocat.recipes.training import Places, Trial, chosen_labels, label_margins
 from vocat.reports.pages import page
@@ -179,7 +180,7 @@ def _places(places: Places, groups: Any) -> tuple[dict[str, Any], list[str]]:
 def _shrinkage(paths: list[Path], encoder: Any) -> str:
     sides, max_side = np.array([max(image_size(path)) for path in paths]), encoder.max_side
     if isinstance(encoder, LearnedFeatures):
-        count = f"about {encoder.patches}" if encoder.patches else "196 to 512"
+        count = f"about {encoder.patches}" if encoder.patches else "{} to {}".format(*USUAL_PATCHES)
         return (
             f"Each photograph was cut into {count} patches; the largest photograph had "
             f"{sides.max():,} pixels a side. Train with -p patches N for more detail or speed."

@@ -34,7 +34,7 @@ HOW_TO_INSTALL = (
 )
 PATCH_LIMITS = 16, 1024
 # By default: pixels of the photograph for each patch, and the fewest and most patches.
-_PIXELS_EACH, _USUAL_PATCHES = 19, (196, 512)
+_PIXELS_EACH, USUAL_PATCHES = 19, (196, 512)
 _LONGEST_SIDE = 64  # In patches.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _loading = threading.Lock()
@@ -82,7 +82,7 @@ def network_input(image: Pixels, patches: int | None = None) -> Pixels:
 
 def most_patches(patches: int | None) -> int:
     """Rounding both sides up adds at most half a row and half a column."""
-    return (patches or _USUAL_PATCHES[1]) + _LONGEST_SIDE
+    return (patches or USUAL_PATCHES[1]) + _LONGEST_SIDE
 
 
 def weights_folder() -> Path:
@@ -98,7 +98,7 @@ def weights_folder() -> Path:
 
 def _patch_side(image: Pixels, patches: int | None) -> float:
     area = image.shape[0] * image.shape[1]
-    return math.sqrt(area / (patches or np.clip(area / _PIXELS_EACH**2, *_USUAL_PATCHES)))
+    return math.sqrt(area / (patches or np.clip(area / _PIXELS_EACH**2, *USUAL_PATCHES)))
 
 
 @lru_cache(1)

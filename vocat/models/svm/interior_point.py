@@ -18,7 +18,7 @@ _GAP = 1e-8  # Between the primal and dual objectives, as a share of the sum of 
 
 def suits_newton(gram: Rows, features: Rows, members: NDArray[np.intp], cost: float) -> bool:
     """Whether the images outnumber the features, and float32 can hold the sums of their weights."""
-    return len(members) > features.shape[1] and cost * gram[members, members].mean() < 1e6
+    return len(members) > features.shape[1] and cost * float(gram[members, members].mean()) < 1e6
 
 
 def solve_by_newton(
