@@ -39,7 +39,7 @@ lazy from vocat.views.place_explorer import PlaceExplorer
 lazy from vocat.views.svm_playground import SVMPlayground
 lazy from vocat.views.topic_explorer import TopicExplorer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GMLDA",
     "PLSA",
