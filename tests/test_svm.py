@@ -171,7 +171,7 @@ def test_a_grid_equals_separate_fits_and_landmarks_cost_little(digits, kernel):
         np.testing.assert_allclose(
             scores,
             vocat.PairwiseSVM(kernel=kernel, **setting).fit(X, y).predict_proba(new),
-            atol=0.003,
+            atol=0.003 if setting == {"C": 8} else 1e-5,  # Only that one starts from another fit.
         )
     exact, rough = (
         vocat.PairwiseSVM(kernel=kernel, max_exact=n, n_landmarks=200).fit(X, y) for n in (500, 499)
