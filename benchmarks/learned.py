@@ -124,14 +124,16 @@ def few(options):
             pooled = [vocat.PatchTokens.pooled(row) for row in rows[test]]
             bootstrap = Bootstrap.of(pool.indicator[test])
             scores = model.predict_proba(rows[test]), model.pooled_.predict_proba(pooled)
-            runs.append([*(bootstrap.recognition_rate(s)[0] for s in scores), model.patch_weight_])
-        default, pooled_alone, shares = np.transpose(runs)
+            rates = [bootstrap.recognition_rate(own)[0] for own in scores]
+            runs.append([*rates, model.setting_weight_ > 0, model.patch_weight_ > 0])
+        default, pooled_alone, with_setting, with_patches = np.transpose(runs)
         yield {
             "data": name,
             "pictures a class": size,
             "default": str(mean_interval(default)),
             "pooled vector alone": str(mean_interval(pooled_alone)),
-            "draws that use patches": f"{np.count_nonzero(shares)} of {len(shares)}",
+            "draws that use the setting": f"{with_setting.sum():.0f} of {len(runs)}",
+            "draws that use patches": f"{with_patches.sum():.0f} of {len(runs)}",
         }
 
 

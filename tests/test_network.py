@@ -9,12 +9,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.numpy import save_file
 from scipy.special import softmax
+from sklearn.preprocessing import normalize
 
 import vocat
 from vocat.features.descriptors import dinov2, transformer
+from vocat.features.descriptors.integer_attention import attend
 from vocat.features.descriptors.integer_layer import IntegerLayer
+from vocat.features.descriptors.integer_products import as_tiles, multiply, round_rows
 
 REFERENCE = np.load(Path(__file__).with_name("data") / "v1-tokens.npz")
 
@@ -45,7 +50,7 @@ def engine(network, request):
 def test_the_tokens_are_pytorchs(engine, size, monkeypatch):
     monkeypatch.setattr(dinov2, "network", lambda: engine)
     _, patches, whole = dinov2.tokens(waves(*map(int, size.split("x"))))
-    np.testing.assert_allclose(np.vstack([whole, patches])[::40], REFERENCE[size], atol=1e-3)
+    np.testing.assert_allclose(np.vstack([whole[0], patches])[::40], REFERENCE[size], atol=1e-3)
 
 
 @pytest.mark.parametrize("n_tokens", [1, 31, 64, 97, 1089])
@@ -54,6 +59,36 @@ def test_an_integer_layer_is_opencvs_at_any_number_of_tokens(network, n_tokens, 
     change = layer(tokens) - tokens
     ours = IntegerLayer(layer.folded(), 6, 1e-6)(tokens) - tokens
     np.testing.assert_allclose(ours, change, atol=0.005 * abs(change).max())
+
+
+@given(st.integers(1, 150), st.sampled_from([1e-3, 1, 30]), st.integers(0, 99))
+def test_integer_attention_is_numpys_whether_it_is_flat_or_sharp(n_tokens, sharpness, seed):
+    tokens = np.random.default_rng(seed).normal(size=(n_tokens, 3, 2, 32)).astype(np.float32)
+    tokens[:, 0] *= sharpness / 8
+    tokens[:, 2] += 3  # Flat attention on values of one sign gives the largest sums.
+    queries, keys, values = tokens.transpose(1, 2, 0, 3)
+    expected = softmax(queries @ keys.mT, axis=2) @ values
+    ours = attend(tokens.reshape(n_tokens, -1), 2).reshape(n_tokens, 2, 32).swapaxes(0, 1)
+    np.testing.assert_allclose(ours, expected, atol=0.003 + 0.0003 * sharpness)
+
+
+@given(st.integers(1, 150), st.sampled_from([32, 96]), st.sampled_from([32, 64]))
+def test_an_integer_product_keeps_four_digits_of_each_rows_length(n_rows, length, n_columns):
+    rng = np.random.default_rng(n_rows)
+    rows = (rng.normal(size=(n_rows, length)) * rng.lognormal(0, 4, (n_rows, 1))).astype("f4")
+    columns = rng.normal(size=(n_columns, length)).astype(np.float32)
+    columns[0] = rows[0]  # The largest sum that there can be.
+    ours = multiply(rows, as_tiles(round_rows(columns, 0, length)), np.zeros(n_columns, "f4"))
+    lengths = np.outer(*(np.linalg.norm(side, axis=1) for side in (rows, columns)))
+    assert (abs(ours - rows @ columns.T) < 1e-4 * lengths).all()
+
+
+def test_the_setting_is_the_mean_patch_of_an_earlier_layer(network):
+    tokens = network.embed(dinov2.network_input(waves(60, 90), 24))
+    for layer in network.layers[: dinov2.SETTING_DEPTH]:
+        tokens = layer(tokens)
+    expected = normalize(normalize(network.finish(tokens))[1:].mean(axis=0, keepdims=True))[0]
+    np.testing.assert_allclose(dinov2.tokens(waves(60, 90), 24)[2][1], expected, atol=1e-3)
 
 
 def test_the_attention_is_a_softmax_of_queries_against_keys(network):
@@ -131,10 +166,13 @@ def test_a_failed_download_leaves_nothing_and_names_the_other_recipe(served, emp
 
 def test_a_product_that_an_earlier_process_compiled_can_join_a_new_kernel(tmp_path):
     """As after a first run that was stopped. LLVM must then assemble code that it did not emit."""
-    start = "import numpy as n; from vocat.features.descriptors.integer_layer import "
+    start = (
+        "import numpy as n, numba; from vocat.features.descriptors.integer_products import *; "
+        "x = n.ones((32, 32), 'f4'); factor = as_tiles(round_rows(x, 0, 32)); "
+    )
     for code in (
-        "_as_factor as f, _multiply; x = n.ones((32, 32), 'f4'); _multiply(x, f(x), x[0])",
-        "_attend; x = n.ones((32, 32), 'f4'); assert n.allclose(_attend(x, x, x, 1), 1, atol=0.01)",
+        "multiply(x, factor, x[0])",
+        "assert n.allclose(numba.njit(lambda *a: multiply(*a))(x, factor, x[0]), 33, 0.01)",
     ):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
         subprocess.run([sys.executable, "-c", start + code], env=environment, check=True)

@@ -28,7 +28,7 @@ def planted(n_pictures, seed, labels=None):
             kinds[top : top + 2, left : left + 3] = column
             boxes[row, column] = left, top, left + 3, top + 2
         grid = looks[kinds] + rng.normal(0, 0.8, (SIDE, SIDE, 384))
-        rows.append(PACKER._finish([rng.normal(size=(1, 384)), grid]))
+        rows.append(PACKER._finish([rng.normal(size=(2, 384)), grid]))
     return np.array(rows), labels, boxes
 
 
@@ -39,7 +39,7 @@ def fitted():
 
 
 def test_packing_keeps_each_tokens_direction_and_place(rng):
-    whole, grid = rng.normal(size=(1, 384)), rng.normal(size=(3, 5, 384))
+    whole, grid = rng.normal(size=(2, 384)), rng.normal(size=(3, 5, 384))
     for given, kept in zip((whole, grid), PatchTokens.unpack(PACKER._finish([whole, grid]))):
         cosines = (given * kept).sum(axis=-1) / np.linalg.norm(given, axis=-1)
         assert kept.shape == given.shape and cosines.min() > 0.9999
@@ -54,9 +54,23 @@ def test_whole_picture_labels_teach_it_where_the_objects_are(fitted):
     assert strongest[labels].min() > 0.5 > strongest[~labels].max()
 
 
-def test_random_labels_score_at_chance_even_when_held_out(rng):
+def test_the_setting_counts_only_where_it_tells_the_classes_apart(fitted, rng):
+    classes, settings = np.arange(N_CLASSES).repeat(20), rng.normal(size=(N_CLASSES, 384))
+    rows = [
+        PACKER._finish([rng.normal(size=(2, 384)) + [[0], [1]] * own, rng.normal(size=(4, 4, 384))])
+        for own in settings[classes]
+    ]
+    model = vocat.PatchClassifier().fit(rows[::4], classes[::4])
+    assert model.setting_weight_ > 0 and (model.predict(rows) == classes).all()
+    without = vocat.PatchClassifier(setting_weight=0).fit(rows[::4], classes[::4])
+    assert (without.predict(rows[1::4]) == classes[1::4]).mean() < 0.7
+    assert fitted.setting_weight_ == 0  # Its settings are noise.
+
+
+@pytest.mark.parametrize("shares", [{"patch_weight": 1}, {"patch_weight": 0, "setting_weight": 1}])
+def test_random_labels_score_at_chance_even_when_held_out(rng, shares):
     rows, labels = planted(150, 3)[0], rng.random((150, N_CLASSES)) < 0.4
-    model = vocat.PatchClassifier(patch_weight=1).fit(rows, labels)
+    model = vocat.PatchClassifier(**shares).fit(rows, labels)
     held_out = vocat.mean_average_precision(labels, model.held_out_)
     assert held_out < chance_aps(labels).mean() + 0.08
 
@@ -98,6 +112,8 @@ def test_other_vectors_and_a_bad_weight_are_refused(rng):
         vocat.PatchClassifier().fit(rng.random((12, 1152)), labels)
     with pytest.raises(vocat.InputError, match="from 0 to 1"):
         vocat.PatchClassifier(patch_weight=2).fit(rows, labels)
+    with pytest.raises(vocat.InputError, match="setting_weight must be"):
+        vocat.PatchClassifier(setting_weight="half").fit(rows, labels)
 
 
 def test_softmax_regression_is_scikit_learns_on_whitened_vectors(rng):

@@ -71,7 +71,7 @@ class LearnedFeatures(PhotoEncoder):
 
     def _describe(self, image: Pixels) -> list[Local]:
         points, patches, whole = dinov2.tokens(image, self.patches)
-        nowhere = np.full((1, 3), -1, np.float32)
+        nowhere = np.full((len(whole), 3), -1, np.float32)
         return [located(nowhere, whole, image), located(points, patches, image)]
 
     def _statistics(self, described: list[Local]) -> list[NDArray[Any]]:
@@ -85,23 +85,24 @@ class LearnedFeatures(PhotoEncoder):
 class PatchTokens(LearnedFeatures):
     """All of a photograph's tokens in one row of bytes, for ``PatchClassifier``.
 
-    A row holds the numbers of rows and columns of patches, the whole image's token, the patches'
-    tokens, and then zeros. ``unpack`` reads it. The parameters are those of ``LearnedFeatures``.
+    A row holds the numbers of rows and columns of patches, the whole image's token, that of its
+    setting, the patches' tokens, and then zeros. ``unpack`` reads it. The parameters are those of
+    ``LearnedFeatures``.
     """
 
     _dtype = np.int8
 
     @property
     def n_outputs(self) -> int:
-        return 2 + TOKEN_LENGTH * (1 + dinov2.most_patches(self.patches))
+        return 2 + TOKEN_LENGTH * (2 + dinov2.most_patches(self.patches))
 
     @staticmethod
     def unpack(row: NDArray[np.int8]) -> tuple[Descriptors, Descriptors]:
-        """The whole image's token, and a (rows, columns, 384) grid of the patches' tokens."""
+        """The whole image's token above its setting's, and a (rows, columns, 384) grid."""
         rows, columns = map(int, row[:2])
-        tokens = row[2:].reshape(-1, TOKEN_LENGTH)[: 1 + rows * columns].astype(np.float32)
+        tokens = row[2:].reshape(-1, TOKEN_LENGTH)[: 2 + rows * columns].astype(np.float32)
         tokens /= np.sqrt(np.einsum("ij,ij->i", tokens, tokens).clip(1))[:, None]
-        return tokens[:1], tokens[1:].reshape(rows, columns, TOKEN_LENGTH)
+        return tokens[:2], tokens[2:].reshape(rows, columns, TOKEN_LENGTH)
 
     @staticmethod
     def pooled(row: NDArray[np.int8]) -> NDArray[np.float32]:

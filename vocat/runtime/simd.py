@@ -32,11 +32,18 @@ def padded(length: int) -> int:
 
 
 @register_jitable  # As a kernel, it would be compiled again for each constant that it is given.
-def aligned_zeros(n_rows: int, n_columns: int) -> NDArray[np.float32]:
+def aligned_empty(n_rows: int, n_columns: int) -> NDArray[np.float32]:
     """A vector that straddles two cache lines costs two loads. This array starts on a line."""
-    room = np.zeros(n_rows * n_columns + WIDTH, np.float32)
+    room = np.empty(n_rows * n_columns + WIDTH, np.float32)
     skip = -np.int64(room.ctypes.data // 4) % WIDTH
     return room[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+@register_jitable
+def aligned_zeros(n_rows: int, n_columns: int) -> NDArray[np.float32]:
+    array = aligned_empty(n_rows, n_columns)
+    array.fill(0)
+    return array
 
 
 class Lanes(types.Type):

@@ -57,11 +57,19 @@ def multiply_tile(_: Any, left: Any, tile: Any, first: Any, products: Any) -> An
     return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX), _multiply
 
 
+@intrinsic
+def multiply_tile_fetching(
+    _: Any, left: Any, tile: Any, first: Any, products: Any, wanted: Any
+) -> Any:
+    """Meanwhile, bring into the cache four values of ``wanted`` for each row of the tile."""
+    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX, _MATRIX), _multiply
+
+
 def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
     def address(array: Any, kind: Any, *index: Any) -> Any:
         return pointer_to(context, builder, _MATRIX, array, index, kind)
 
-    left, tile, first, products = values
+    left, tile, first, products, *wanted = values
     shape = context.make_array(_MATRIX)(context, builder, left).shape
     # As many rows at once as leave all their sums in registers.
     at_once = TILE_ROWS if has_feature("avx512bw") else 2
@@ -70,6 +78,9 @@ def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
         places = list(product(rows, map(first.type, range(0, TILE_COLUMNS, WIDTH))))
         sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in places]
         with cgutils.for_range(builder, builder.extract_value(shape, 1)) as loop:
+            if wanted and group == 0:
+                start = context.make_array(_MATRIX)(context, builder, wanted[0]).data
+                _prefetch(builder, builder.gep(start, [builder.mul(loop.index, first.type(4))]))
             for (row, start), total in zip(places, sums):
                 pair = builder.load(address(left, _SUMS.element, row, loop.index))
                 others = builder.load(address(tile, _SUMS, loop.index, start), align=4)
@@ -78,6 +89,14 @@ def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
         for (row, start), total in zip(places, sums):
             floats = builder.sitofp(builder.load(total), _FLOATS)
             builder.store(floats, address(products, _FLOATS, row, start), align=4)
+
+
+def _prefetch(builder: Any, place: Any) -> None:
+    """A hint, which is harmless at any address."""
+    word = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [place, word(0), word(2), word(1)])  # To read, in the second cache.
 
 
 def has_feature(name: str) -> bool:

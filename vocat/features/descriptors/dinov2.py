@@ -16,7 +16,7 @@ from vocat.data.fetching import fetch
 from vocat.data.images import Pixels
 from vocat.data.store import stored_folder
 from vocat.features.descriptors.sift import Descriptors, Points
-from vocat.features.descriptors.transformer import PATCH, WIDTH, Transformer, Weights
+from vocat.features.descriptors.transformer import LAYERS, PATCH, WIDTH, Transformer, Weights
 from vocat.runtime.errors import InputError
 
 MODEL = "facebook/dinov2-small"
@@ -33,6 +33,7 @@ HOW_TO_INSTALL = (
     'vocat.recipe("fisher"), needs no download, but is less accurate.'
 )
 PATCH_LIMITS = 16, 1024
+SETTING_DEPTH = 9  # Layers, of the 12.
 # By default: pixels of the photograph for each patch, and the fewest and most patches.
 _PIXELS_EACH, USUAL_PATCHES = 19, (196, 512)
 _LONGEST_SIDE = 64  # In patches.
@@ -60,15 +61,19 @@ def network() -> Transformer:
 
 
 def tokens(image: Pixels, patches: int | None = None) -> tuple[Points, Descriptors, Descriptors]:
-    """Each patch's place and token, and the token for the whole image, all of unit length."""
+    """Each patch's place and token, and two tokens for the whole image, all of unit length.
+
+    Those two are the network's own, and the *setting*: the patches' mean in an earlier layer, where
+    a token still says more about its surface than about the object that it belongs to.
+    """
     pixels = network_input(image, patches)
-    states = network()(pixels)
-    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    earlier, last = map(_unit, network().after(pixels, SETTING_DEPTH, LAYERS))
+    setting = _unit(earlier[1:].mean(axis=0))
     (height, width), (rows, columns) = image.shape[:2], np.array(pixels.shape[:2]) // PATCH
     ys, xs = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
     cells = np.full(len(xs), _patch_side(image, patches) / 2)
     points = np.c_[xs * width / columns, ys * height / rows, cells]
-    return points.astype(np.float32), states[1:], states[:1]
+    return points.astype(np.float32), last[1:], np.stack([last[0], setting])
 
 
 def network_input(image: Pixels, patches: int | None = None) -> Pixels:
@@ -94,6 +99,10 @@ def weights_folder() -> Path:
         fetch(MODEL, URL, f"sha256:{SHA256}", folder, HOW_TO_INSTALL)
 
     return stored_folder(f"dinov2-small-{REVISION[:8]}", download)
+
+
+def _unit(vectors: Descriptors) -> Descriptors:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def _patch_side(image: Pixels, patches: int | None) -> float:

@@ -8,6 +8,7 @@ copies of each. Where the processor suits it, ``IntegerLayer`` does a layer's wo
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -65,6 +66,9 @@ class Transformer:
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
+        self._positions = lru_cache(16)(
+            self._resampled_positions
+        )  # Most photographs share a shape.
         self.layers = [Layer(weights, number) for number in range(LAYERS)]
         self._quickest: list[Callable[[Tokens], Tokens]] = [
             IntegerLayer(layer.folded(), HEADS, _EPSILON) if has_feature("avx2") else layer
@@ -72,11 +76,18 @@ class Transformer:
         ]
 
     def __call__(self, pixels: NDArray[np.float32]) -> Tokens:
+        return self.after(pixels, LAYERS)[0]
+
+    def after(self, pixels: NDArray[np.float32], *depths: int) -> list[Tokens]:
+        """The finished tokens after each of these numbers of layers, which are in rising order."""
+        finished = []
         with serial_libraries():
             tokens = self.embed(pixels)
-            for layer in self._quickest:
+            for depth, layer in enumerate(self._quickest, 1):
                 tokens = layer(tokens)
-        return self.finish(tokens)
+                if depth in depths:
+                    finished.append(self.finish(tokens))
+        return finished
 
     def embed(self, pixels: NDArray[np.float32]) -> Tokens:
         """A token for each patch, row by row. The sides are whole numbers of patches."""
@@ -85,12 +96,15 @@ class Transformer:
         projection = "embeddings.patch_embeddings.projection"
         weight, bias = self.weights[f"{projection}.weight"], self.weights[f"{projection}.bias"]
         tokens = patches.reshape(rows * columns, -1) @ weight.reshape(WIDTH, -1).T + bias
+        positions = self._positions(rows, columns)
+        return np.vstack([self.weights["embeddings.cls_token"][0], tokens]) + positions
+
+    def _resampled_positions(self, rows: int, columns: int) -> Tokens:
         positions = self.weights["embeddings.position_embeddings"][0]
         side = round(len(positions) ** 0.5)
         grid = positions[1:].reshape(side, side, WIDTH)
         down, across = _bicubic(side, rows), _bicubic(side, columns)
-        tokens += (across @ np.tensordot(down, grid, 1)).reshape(-1, WIDTH)
-        return np.vstack([self.weights["embeddings.cls_token"][0] + positions[0], tokens])
+        return np.vstack([positions[0], (across @ np.tensordot(down, grid, 1)).reshape(-1, WIDTH)])
 
     def finish(self, tokens: Tokens) -> Tokens:
         return self.normalise(tokens, "layernorm")
