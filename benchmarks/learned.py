@@ -35,7 +35,7 @@ from vocat.study.tables import UNIT, as_markdown
 RESULTS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "learned.md"
 PATCHES = {"default": None, "168": 168, "96": 96}
-TIMED_PHOTOGRAPHS, TURNS = 10, 3
+TIMED_PHOTOGRAPHS, TURNS = 10, 7
 
 
 def main():
@@ -114,8 +114,9 @@ def voc(options):
 def few(options):
     """Whole scenes and textures, beside the pooled vector alone, on the same draws."""
     for name, size in (("scenes8", 5), ("scenes8", 150), ("solar-cells", 5), ("solar-cells", 50)):
-        pool = vocat.load_dataset(options.data / name).everything
-        pool = pool.take(pool.labels.sum(axis=1) == 1)
+        data = vocat.load_dataset(options.data / name)
+        pool = data.everything.take(data.everything.labels.sum(axis=1) == 1)
+        untouched = ~np.isin(pool.ids, data.train.ids)  # The setting's layer was chosen on those.
         pool, rows, runs = replace(pool, single_label=True), token_rows(pool), []
         for run in range(30 if size == 5 else 5):
             train, tune, test = draw(pool, size, run)
@@ -125,12 +126,17 @@ def few(options):
             bootstrap = Bootstrap.of(pool.indicator[test])
             scores = model.predict_proba(rows[test]), model.pooled_.predict_proba(pooled)
             rates = [bootstrap.recognition_rate(own)[0] for own in scores]
+            rest = untouched[test]
+            rates.append(
+                Bootstrap.of(pool.indicator[test][rest]).recognition_rate(scores[0][rest])[0]
+            )
             runs.append([*rates, model.setting_weight_ > 0, model.patch_weight_ > 0])
-        default, pooled_alone, with_setting, with_patches = np.transpose(runs)
+        default, pooled_alone, outside_train, with_setting, with_patches = np.transpose(runs)
         yield {
             "data": name,
             "pictures a class": size,
             "default": str(mean_interval(default)),
+            "outside `train`": str(mean_interval(outside_train)),
             "pooled vector alone": str(mean_interval(pooled_alone)),
             "draws that use the setting": f"{with_setting.sum():.0f} of {len(runs)}",
             "draws that use patches": f"{with_patches.sum():.0f} of {len(runs)}",

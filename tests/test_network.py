@@ -19,7 +19,7 @@ import vocat
 from vocat.features.descriptors import dinov2, transformer
 from vocat.features.descriptors.integer_attention import attend
 from vocat.features.descriptors.integer_layer import IntegerLayer
-from vocat.features.descriptors.integer_products import as_tiles, multiply, round_rows
+from vocat.features.descriptors.integer_products import as_factor, multiply
 
 REFERENCE = np.load(Path(__file__).with_name("data") / "v1-tokens.npz")
 
@@ -72,13 +72,13 @@ def test_integer_attention_is_numpys_whether_it_is_flat_or_sharp(n_tokens, sharp
     np.testing.assert_allclose(ours, expected, atol=0.003 + 0.0003 * sharpness)
 
 
-@given(st.integers(1, 150), st.sampled_from([32, 96]), st.sampled_from([32, 64]))
+@given(st.integers(1, 150), st.sampled_from([32, 96]), st.sampled_from([64, 128]))
 def test_an_integer_product_keeps_four_digits_of_each_rows_length(n_rows, length, n_columns):
     rng = np.random.default_rng(n_rows)
     rows = (rng.normal(size=(n_rows, length)) * rng.lognormal(0, 4, (n_rows, 1))).astype("f4")
     columns = rng.normal(size=(n_columns, length)).astype(np.float32)
     columns[0] = rows[0]  # The largest sum that there can be.
-    ours = multiply(rows, as_tiles(round_rows(columns, 0, length)), np.zeros(n_columns, "f4"))
+    ours = multiply(rows, as_factor(columns.T), np.zeros(n_columns, "f4"))
     lengths = np.outer(*(np.linalg.norm(side, axis=1) for side in (rows, columns)))
     assert (abs(ours - rows @ columns.T) < 1e-4 * lengths).all()
 
@@ -168,11 +168,11 @@ def test_a_product_that_an_earlier_process_compiled_can_join_a_new_kernel(tmp_pa
     """As after a first run that was stopped. LLVM must then assemble code that it did not emit."""
     start = (
         "import numpy as n, numba; from vocat.features.descriptors.integer_products import *; "
-        "x = n.ones((32, 32), 'f4'); factor = as_tiles(round_rows(x, 0, 32)); "
+        "x = n.ones((64, 64), 'f4'); factor = as_factor(x); "
     )
     for code in (
         "multiply(x, factor, x[0])",
-        "assert n.allclose(numba.njit(lambda *a: multiply(*a))(x, factor, x[0]), 33, 0.01)",
+        "assert n.allclose(numba.njit(lambda *a: multiply(*a))(x, factor, x[0]), 65, 0.01)",
     ):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
         subprocess.run([sys.executable, "-c", start + code], env=environment, check=True)

@@ -5,6 +5,7 @@ are exact, so they are the same on every machine.
 """
 
 import math
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -17,7 +18,19 @@ from numba.extending import intrinsic
 from vocat.runtime.kernels import inline
 from vocat.runtime.simd import WIDTH, pointer_to, repeated, shuffle
 
+
+def has_feature(name: str) -> bool:
+    """Whether numba compiles for a processor with this feature."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
+    return f"+{name}" in features.split(",")
+
+
+_ROOMY = has_feature("avx512bw")  # 32 registers, each of a whole vector.
 TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH
+# This shape takes fewer instructions, which saves a sixth when two threads share a core.
+WIDE_ROWS, WIDE_COLUMNS, _WIDE_UNROLLED = (6, 4 * WIDTH, 4) if _ROOMY else (8, 2 * WIDTH, 1)
 _SUMS = ir.VectorType(ir.IntType(32), WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -54,38 +67,48 @@ def multiply_tile(_: Any, left: Any, tile: Any, first: Any, products: Any) -> An
     Both hold pairs from ``pack``, and ``tile`` is TILE_COLUMNS wide. The caller keeps the sums
     within 32 bits.
     """
-    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX), _multiply
+    emit = partial(_multiply, n_rows=TILE_ROWS, n_columns=TILE_COLUMNS, unrolled=1)
+    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX), emit
 
 
 @intrinsic
-def multiply_tile_fetching(
-    _: Any, left: Any, tile: Any, first: Any, products: Any, wanted: Any
-) -> Any:
-    """Meanwhile, bring into the cache four values of ``wanted`` for each row of the tile."""
-    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX, _MATRIX), _multiply
+def multiply_wide_tile(_: Any, left: Any, tile: Any, first: Any, products: Any, wanted: Any) -> Any:
+    """Likewise, for WIDE_ROWS rows of whole vectors and a tile of WIDE_COLUMNS.
+
+    Meanwhile it brings into the cache eight values of ``wanted`` for each row of the tile.
+    """
+    emit = partial(_multiply, n_rows=WIDE_ROWS, n_columns=WIDE_COLUMNS, unrolled=_WIDE_UNROLLED)
+    return types.none(_MATRIX, _MATRIX, types.intp, _MATRIX, _MATRIX), emit
 
 
-def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def _multiply(
+    context: Any, builder: Any, _: Any, values: Any, n_rows: int, n_columns: int, unrolled: int
+) -> None:
     def address(array: Any, kind: Any, *index: Any) -> Any:
         return pointer_to(context, builder, _MATRIX, array, index, kind)
 
+    def add_pair(index: Any, places: list[Any], sums: list[Any]) -> None:
+        for (row, start), total in zip(places, sums):
+            pairs = repeated(builder, builder.load(address(left, _SUMS.element, row, index)), WIDTH)
+            others = builder.load(address(tile, _SUMS, index, start), align=4)
+            builder.store(_add_dots(builder, builder.load(total), pairs, others), total)
+
     left, tile, first, products, *wanted = values
-    shape = context.make_array(_MATRIX)(context, builder, left).shape
-    # As many rows at once as leave all their sums in registers.
-    at_once = TILE_ROWS if has_feature("avx512bw") else 2
-    for group in range(0, TILE_ROWS, at_once):
-        rows = [builder.add(first, first.type(group + row)) for row in range(at_once)]
-        places = list(product(rows, map(first.type, range(0, TILE_COLUMNS, WIDTH))))
+    whole = first.type
+    n_pairs = builder.extract_value(context.make_array(_MATRIX)(context, builder, left).shape, 1)
+    at_once = n_rows if _ROOMY else 2  # As many rows as leave all their sums in registers.
+    for group in range(0, n_rows, at_once):
+        rows = [builder.add(first, whole(group + row)) for row in range(at_once)]
+        places = list(product(rows, map(whole, range(0, n_columns, WIDTH))))
         sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in places]
-        with cgutils.for_range(builder, builder.extract_value(shape, 1)) as loop:
-            if wanted and group == 0:
-                start = context.make_array(_MATRIX)(context, builder, wanted[0]).data
-                _prefetch(builder, builder.gep(start, [builder.mul(loop.index, first.type(4))]))
-            for (row, start), total in zip(places, sums):
-                pair = builder.load(address(left, _SUMS.element, row, loop.index))
-                others = builder.load(address(tile, _SUMS, loop.index, start), align=4)
-                pairs = repeated(builder, pair, WIDTH)
-                builder.store(_add_dots(builder, builder.load(total), pairs, others), total)
+        with cgutils.for_range(builder, builder.udiv(n_pairs, whole(unrolled))) as loop:
+            start = builder.mul(loop.index, whole(unrolled))
+            for step in range(unrolled):
+                index = builder.add(start, whole(step))
+                if wanted and group == step % 2 == 0:
+                    data = context.make_array(_MATRIX)(context, builder, wanted[0]).data
+                    _prefetch(builder, builder.gep(data, [builder.mul(index, whole(8))]))
+                add_pair(index, places, sums)
         for (row, start), total in zip(places, sums):
             floats = builder.sitofp(builder.load(total), _FLOATS)
             builder.store(floats, address(products, _FLOATS, row, start), align=4)
@@ -97,14 +120,6 @@ def _prefetch(builder: Any, place: Any) -> None:
     kind = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [place, word(0), word(2), word(1)])  # To read, in the second cache.
-
-
-def has_feature(name: str) -> bool:
-    """Whether numba compiles for a processor with this feature."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
-    return f"+{name}" in features.split(",")
 
 
 def _add_dots(builder: Any, sums: Any, first: Any, second: Any) -> Any:

@@ -37,10 +37,12 @@ def attend(tokens: Values, n_heads: int) -> Values:
     gathered, scales = aligned_empty(size, TILE_COLUMNS), np.empty(TILE_COLUMNS, np.float32)
     own_values = aligned_zeros(n_padded, size)
     for left in range(0, width, size):
-        queries, query_units = as_tiles(round_rows(tokens, left, size))
-        keys, key_units = round_rows(tokens, width + left, size)
+        queries, query_units = as_tiles(
+            round_rows(tokens, left, size, n_padded), np.intp(TILE_COLUMNS)
+        )
+        keys, key_units = round_rows(tokens, width + left, size, n_padded)
         _turn(tokens, 2 * width + left, own_values, turned)
-        values, value_units = round_rows(turned, np.intp(0), n_padded)
+        values, value_units = round_rows(turned, np.intp(0), n_padded, size)
         for top in range(0, n_tokens, TILE_COLUMNS):
             tile = queries[top // TILE_COLUMNS * size // 2 :]
             for first in range(0, n_tokens, TILE_ROWS):
@@ -95,10 +97,11 @@ def _softmax(
         for column in range(lane, lane + WIDTH):
             scales[column] = NORM / np.sqrt(scales[column])
         scale = load(scales, lane)
-        for pair in range(len(weights)):
-            key = pair + pair // WIDTH * WIDTH  # As ``round_rows`` pairs the values.
-            first, second = load(scores, (key, lane)), load(scores, (key + WIDTH, lane))
-            store(weights, (pair, lane), pack(first * scale, second * scale))
+        for start in range(0, len(weights), WIDTH):  # Paired as ``round_rows`` pairs the values.
+            for pair in range(start, start + WIDTH):
+                first = load(scores, (start + pair, lane))
+                second = load(scores, (start + pair + WIDTH, lane))
+                store(weights, (pair, lane), pack(first * scale, second * scale))
         store(scales, lane, 1 / (scale * sums))
 
 

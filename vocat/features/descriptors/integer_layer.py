@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from vocat.features.descriptors.integer_attention import attend, sixteenth_power
-from vocat.features.descriptors.integer_products import as_tiles, multiply, round_rows
+from vocat.features.descriptors.integer_products import as_factor, multiply
 from vocat.runtime.kernels import kernel
 from vocat.runtime.simd import (
     WIDTH,
@@ -33,10 +33,10 @@ class IntegerLayer:
         for part in ("weight", "bias"):
             three = [self.arrays.pop(f"{name}_{part}") for name in ("query", "key", "value")]
             self.arrays[f"heads_{part}"] = np.hstack(three)
-        self.factors = {}
-        for name in ("heads", "dense", "fc1", "fc2"):
-            columns = np.ascontiguousarray(self.arrays.pop(f"{name}_weight").T)
-            self.factors[name] = as_tiles(round_rows(columns, 0, columns.shape[1]))
+        self.factors = {
+            name: as_factor(self.arrays.pop(f"{name}_weight"))
+            for name in ("heads", "dense", "fc1", "fc2")
+        }
 
     def __call__(self, tokens: Values) -> Values:
         heads = self._linear("heads", self._normalise("norm1", tokens))

@@ -19,19 +19,20 @@ from vocat.runtime.simd import (
     total,
     transpose,
 )
-from vocat.runtime.simd_int16 import NORM, TILE_COLUMNS, TILE_ROWS, multiply_tile_fetching, pack
+from vocat.runtime.simd_int16 import NORM, WIDE_COLUMNS, WIDE_ROWS, multiply_wide_tile, pack
 
 Rounded = tuple[Values, Values]  # Pairs of integers, and the value of one unit in each vector.
-_BLOCK = 64  # Rows that are rounded together, and stay in the cache while the tiles pass.
+_BLOCK = (
+    8 * WIDE_ROWS
+)  # Rows that are rounded together, and stay in the cache while the tiles pass.
 
 
 @kernel
-def round_rows(rows: Values, left: int, length: int) -> Rounded:
-    """``rows[:, left : left + length]``, with rows of zeros to fill the last tile.
+def round_rows(rows: Values, left: int, length: int, n_rows: int) -> Rounded:
+    """``rows[:, left : left + length]``, followed by zeros to make ``n_rows`` rows.
 
     The length is a multiple of ``2 * WIDTH``. Each value is paired with the one ``WIDTH`` after it.
     """
-    n_rows = -(-len(rows) // TILE_COLUMNS) * TILE_COLUMNS
     pairs, units = aligned_empty(n_rows, length // 2), np.zeros(n_rows, np.float32)
     for row in range(len(rows)):
         squares = other_squares = fill(0)
@@ -51,34 +52,40 @@ def round_rows(rows: Values, left: int, length: int) -> Rounded:
 
 
 @kernel
-def as_tiles(columns: Rounded) -> Rounded:
-    """Rounded rows, turned to be the right side of a product."""
+def as_tiles(columns: Rounded, width: int) -> Rounded:
+    """Rounded rows, turned to be the right side of a product. They fill whole tiles."""
     (pairs, units), n_pairs = columns, columns[0].shape[1]
-    tiles = aligned_empty(len(pairs) // TILE_COLUMNS * n_pairs, TILE_COLUMNS)
+    tiles = aligned_empty(len(pairs) // width * n_pairs, width)
     for first in range(0, len(pairs), WIDTH):
-        tile = tiles[first // TILE_COLUMNS * n_pairs :]
+        tile = tiles[first // width * n_pairs :]
         for start in range(0, n_pairs, WIDTH):
-            transpose(pairs, first, start, tile, first % TILE_COLUMNS)
+            transpose(pairs, first, start, tile, first % width)
     return tiles, units
+
+
+def as_factor(matrix: Values) -> Rounded:
+    """The right side of ``multiply``. Its columns are a multiple of ``4 * WIDTH``."""
+    columns = np.ascontiguousarray(matrix.T)
+    return as_tiles(round_rows(columns, 0, len(matrix), len(columns)), WIDE_COLUMNS)
 
 
 @kernel
 def multiply(rows: Values, factor: Rounded, bias: Values) -> Values:
-    """``rows @ factor + bias``, where ``factor`` is from ``as_tiles``."""
+    """``rows @ factor + bias``."""
     (tiles, column_units), n_pairs = factor, rows.shape[1] // 2
-    result, sums = aligned_empty(len(rows), len(bias)), aligned_empty(TILE_ROWS, TILE_COLUMNS)
+    result, sums = aligned_empty(len(rows), len(bias)), aligned_empty(WIDE_ROWS, WIDE_COLUMNS)
     for top in range(0, len(rows), _BLOCK):
         block = rows[top : top + _BLOCK]
-        pairs, units = round_rows(block, np.intp(0), rows.shape[1])
-        for left in range(0, len(bias), TILE_COLUMNS):
-            start = left // TILE_COLUMNS * n_pairs
-            for first in range(0, len(block), TILE_ROWS):
+        pairs, units = round_rows(block, np.intp(0), rows.shape[1], np.intp(_BLOCK))
+        for left in range(0, len(bias), WIDE_COLUMNS):
+            start = left // WIDE_COLUMNS * n_pairs
+            for first in range(0, len(block), WIDE_ROWS):
                 # The weights outgrow the cache, so each group fetches a share of the next tile.
                 wanted = tiles[start + n_pairs + n_pairs * first // _BLOCK :]
-                multiply_tile_fetching(pairs[first:], tiles[start:], 0, sums, wanted)
-                for lane in range(0, TILE_COLUMNS, WIDTH):
+                multiply_wide_tile(pairs[first:], tiles[start:], 0, sums, wanted)
+                for lane in range(0, WIDE_COLUMNS, WIDTH):
                     scale, offset = load(column_units, left + lane), load(bias, left + lane)
-                    for row in range(first, min(first + TILE_ROWS, len(block))):
+                    for row in range(first, min(first + WIDE_ROWS, len(block))):
                         product = load(sums, (row - first, lane)) * scale * units[row]
                         store(result, (top + row, left + lane), product + offset)
     return result
