@@ -66,7 +66,7 @@ def check_grey(image: ArrayLike) -> Pixels:
     if pixels.ndim != 2 or not pixels.size:
         raise InputError(f"Expected a grey image, not shape {pixels.shape}. See vocat.to_grey.")
     grey = to_grey(pixels)
-    if not cv2.checkRange(grey)[0]:
+    if not np.isfinite(grey).all():
         raise InputError("The image holds NaN or infinite values.")
     return grey
 

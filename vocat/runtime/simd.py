@@ -12,8 +12,8 @@ from itertools import batched
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
@@ -24,6 +24,14 @@ Values = NDArray[np.float32]
 WIDTH = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLAGS = ("nnan", "nsz", "contract")
+
+
+def has_feature(name: str) -> bool:
+    """Whether numba compiles for a processor with this feature."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
+    return f"+{name}" in features.split(",")
 
 
 def padded(length: int) -> int:
@@ -282,14 +290,18 @@ def _distance(builder: Any, a: Any, b: Any) -> Any:
     return builder.call(size, [builder.fsub(a, b)])
 
 
+def _halves(builder: Any, lanes: Any) -> list[Any]:
+    half = lanes.type.count // 2
+    return [shuffle(builder, lanes, lanes, list(range(start, start + half))) for start in (0, half)]
+
+
 def _reduction(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def reduce(_: Any, lanes: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            rest, width = values[0], lanes.width
-            while width := width // 2:
-                halves = (list(range(start, start + width)) for start in (0, width))
-                rest = instruction(builder, *(shuffle(builder, rest, rest, h) for h in halves))
+            rest = values[0]
+            while rest.type.count > 1:
+                rest = instruction(builder, *_halves(builder, rest))
             return builder.extract_element(rest, _INT(0))
 
         return types.float32(lanes), emit
@@ -302,6 +314,14 @@ maximum = _lanewise(_larger)
 distance = _lanewise(_distance)
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(_larger)
+
+
+@intrinsic
+def halves(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_tuple(builder, signature.return_type, _halves(builder, values[0]))
+
+    return types.UniTuple(Lanes(lanes.width // 2), 2)(lanes), emit
 
 
 @intrinsic
@@ -347,8 +367,11 @@ def tally_below(_: Any, tallies: Any, lanes: Any, limits: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers = ir.VectorType(_INT, lanes.width)
-        below = builder.zext(builder.fcmp_ordered("<", values[1], values[2]), integers)
-        sums = builder.add(builder.bitcast(values[0], integers), below)
+        below, ones = builder.fcmp_ordered("<", values[1], values[2]), integers([1] * lanes.width)
+        if has_feature("avx512f"):  # If LLVM could see the ones, it would not use a masked add.
+            ones = builder.asm(ir.FunctionType(integers, [integers]), "", "=v,0", [ones], False)
+        sums = builder.bitcast(values[0], integers)
+        sums = builder.select(below, builder.add(sums, ones), sums)
         return builder.bitcast(sums, values[0].type)
 
     return tallies(tallies, lanes, limits), emit

@@ -11,21 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from vocat.runtime.kernels import inline
-from vocat.runtime.simd import WIDTH, pointer_to, repeated, shuffle
-
-
-def has_feature(name: str) -> bool:
-    """Whether numba compiles for a processor with this feature."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
-    return f"+{name}" in features.split(",")
-
+from vocat.runtime.simd import WIDTH, has_feature, pointer_to, repeated, shuffle
 
 _ROOMY = has_feature("avx512bw")  # 32 registers, each of a whole vector.
 TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH

@@ -20,8 +20,8 @@ from vocat.runtime.simd import (
     distance,
     fill,
     fill8,
+    halves,
     load,
-    load8,
     lowest_bit,
     maximum,
     store,
@@ -39,7 +39,7 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
     """Each descriptor's 16 slots in ``cells``, and the distinct cells. Slot 0 is the empty cell."""
     height, width = grey.shape
     slots, cell_xs, row_ends = _number_cells(corners, bin_size, height, width)
-    cells = np.empty((len(cell_xs) + 3, 8), np.float32)
+    cells = np.empty((len(cell_xs), 8), np.float32)
     store(cells, (0, 0), fill8(0))
     reach, taps = bin_size - 1, 2 * bin_size - 1
     triangle = np.empty(taps, np.float32)
@@ -49,9 +49,9 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
     # An odd length spreads a run's rows over the cache.
     ring, across = aligned_zeros(2 * depth, WIDTH * (n_runs | 1)), np.empty(width, np.float32)
     shares, sources = aligned_zeros(depth, _RUN), np.empty(depth, np.int64)
-    margin = WIDTH * (bin_size >> 1)  # Whole vectors for ``reach`` pixels past each edge.
     line_ys, readers = np.empty(_BAND, np.int64), np.empty(n_runs, np.uint64)
-    lines = aligned_zeros(min(_BAND, height), _RUN * n_runs + 2 * margin)
+    # Two lines share a row, with a vector for each pixel, from ``reach`` before the left edge.
+    lines = aligned_zeros((min(_BAND, height) + 1) // 2, WIDTH * (WIDTH * n_runs + 2 * reach))
     top = next_row = 0
     while top < height:
         if row_ends[top] == row_ends[top + 1]:
@@ -74,14 +74,17 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
                 bits &= bits - np.uint64(1)
                 for direction in range(0, 8, 4):  # Each pixel's 8 sums end up side by side.
                     sums = _sum_down(shares, line_ys[line] - top, triangle, WIDTH * direction)
-                    store_columns(lines, (line, margin + _RUN * run + direction), 8, sums)
-        for line in range(n_lines):
-            y, last = line_ys[line], margin + 8 * (width - 1)
-            for past in range(1, bin_size):
-                store(lines, (line, margin - 8 * past), load8(lines, (line, margin)))
-                store(lines, (line, last + 8 * past), load8(lines, (line, last)))
-            origin = margin - 8 * reach
-            _sum_across(lines, line, origin, triangle, cell_xs, row_ends[y], row_ends[y + 1], cells)
+                    start = WIDTH * (reach + WIDTH * run) + 8 * (line & 1) + direction
+                    store_columns(lines, (line >> 1, start), WIDTH, sums)
+        for line in range(0, n_lines, 2):
+            _extend_edges(lines, line >> 1, reach, width)
+        line = 0
+        while line < n_lines:
+            first, stop = row_ends[line_ys[line]], row_ends[line_ys[line] + 1]
+            has_partner = line & 1 == 0 and line + 1 < n_lines
+            both = has_partner and _repeats(cell_xs, first, stop, row_ends[line_ys[line + 1] + 1])
+            _sum_across(lines, line, both, triangle, cell_xs, first, stop, cells)
+            line += 1 + both
         top += _BAND
     return slots, cells
 
@@ -105,6 +108,8 @@ def _plan_band(
         run = 0
         for slot in range(row_ends[y], row_ends[y + 1]):
             x = cell_xs[np.uint64(slot)]
+            if x + reach < WIDTH * run:
+                continue
             run = max(run, (x - reach) // WIDTH)
             while run < len(readers) and WIDTH * run <= x + reach:
                 readers[np.uint64(run)] |= np.uint64(1 << n_lines)
@@ -167,34 +172,50 @@ def _sum_down(shares: Pixels, first: int, weights: Pixels, start: int) -> tuple[
 
 
 @inline
+def _extend_edges(lines: Pixels, row: int, reach: int, width: int) -> None:
+    for past in range(reach):
+        store(lines, (row, WIDTH * past), load(lines, (row, WIDTH * reach)))
+        last = WIDTH * (reach + width - 1)
+        store(lines, (row, last + WIDTH * (past + 1)), load(lines, (row, last)))
+
+
+@inline
+def _repeats(cell_xs: Numbers, first: int, middle: int, stop: int) -> bool:
+    """Whether two lines have cells at the same columns, as on a grid."""
+    if middle - first != stop - middle:
+        return False
+    differences = 0
+    for i in range(middle - first):
+        differences |= cell_xs[np.uint64(first + i)] ^ cell_xs[np.uint64(middle + i)]
+    return differences == 0
+
+
+@inline
 def _sum_across(
     lines: Pixels,
     line: int,
-    origin: int,
+    both: bool,
     weights: Pixels,
     cell_xs: Numbers,
     first: int,
     stop: int,
     cells: Pixels,
 ) -> None:
-    """The cells of one line, four at a time. Up to three slots past ``stop`` are overwritten."""
+    """The cells of one line, four at a time. With ``both``, those of the next line too."""
+    row, last = line >> 1, stop - 1
     for slot in range(first, stop, 4):
-        a = b = c = d = fill8(0)
-        starts = (
-            origin + 8 * cell_xs[np.uint64(slot)],
-            origin + 8 * cell_xs[np.uint64(min(slot + 1, stop - 1))],
-            origin + 8 * cell_xs[np.uint64(min(slot + 2, stop - 1))],
-            origin + 8 * cell_xs[np.uint64(min(slot + 3, stop - 1))],
-        )
+        slots = slot, min(slot + 1, last), min(slot + 2, last), min(slot + 3, last)
+        a = b = c = d = fill(0)
         for tap in range(len(weights)):
-            a += weights[tap] * load8(lines, (line, starts[0] + 8 * tap))
-            b += weights[tap] * load8(lines, (line, starts[1] + 8 * tap))
-            c += weights[tap] * load8(lines, (line, starts[2] + 8 * tap))
-            d += weights[tap] * load8(lines, (line, starts[3] + 8 * tap))
-        store(cells, (slot, 0), a)
-        store(cells, (slot + 1, 0), b)
-        store(cells, (slot + 2, 0), c)
-        store(cells, (slot + 3, 0), d)
+            a += weights[tap] * load(lines, (row, WIDTH * (cell_xs[np.uint64(slots[0])] + tap)))
+            b += weights[tap] * load(lines, (row, WIDTH * (cell_xs[np.uint64(slots[1])] + tap)))
+            c += weights[tap] * load(lines, (row, WIDTH * (cell_xs[np.uint64(slots[2])] + tap)))
+            d += weights[tap] * load(lines, (row, WIDTH * (cell_xs[np.uint64(slots[3])] + tap)))
+        for own, sums in (slots[0], a), (slots[1], b), (slots[2], c), (slots[3], d):
+            upper, lower = halves(sums)
+            store(cells, (own, 0), lower if line & 1 else upper)
+            if both:
+                store(cells, (own + stop - first, 0), lower)
 
 
 @inline

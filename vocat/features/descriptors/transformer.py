@@ -18,7 +18,7 @@ lazy from onnx import numpy_helper, parser
 
 from vocat.features.descriptors.integer_layer import IntegerLayer
 from vocat.runtime.parallel import serial_libraries
-from vocat.runtime.simd_int16 import has_feature
+from vocat.runtime.simd import has_feature
 
 Tokens = NDArray[np.float32]
 Weights = dict[str, NDArray[np.float32]]

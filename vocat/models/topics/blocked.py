@@ -65,32 +65,56 @@ def _gather(batches: Batches, batch: int, words: Shares, chances: Shares) -> Non
 
 
 @inline
-def _draw_batch(
+def _aim(
     batches: Batches,
     batch: int,
     theta: Shares,
     chances: Shares,
     stream: Stream,
     cumulative: Shares,
-    drawn: Shares,
+    targets: Shares,
 ) -> None:
-    """Leave the topic of each run's n-th token in row n of ``drawn``, in an integer's bits."""
+    """Sum each run's weights over the topics, and draw a target for its n-th token in row n.
+
+    The token's topic is the number of sums below its target. Past a run's end, targets are zero.
+    """
     whole, state = fill(0), stream[0]
     for topic in range(len(cumulative)):
         whole += load(chances, (topic, 0)) * theta[topic]
         store(cumulative, (topic, 0), whole)
-    for turn in range(np.uint64(batches.sizes[batch, 0])):
-        for lane in range(drawn.shape[1]):
-            drawn[turn, lane] = uniform_at(state, batches.places[batch, lane] + turn)
-    for turn in range(0, batches.sizes[batch, 0], 2):  # Two at once, to halve the loads.
-        one, other = load(drawn, (turn, 0)) * whole, load(drawn, (turn + 1, 0)) * whole
+    for turn in range(np.uint64(batches.sizes[batch, 0] + 1) & np.uint64(~1 & 255)):
+        for lane in range(targets.shape[1]):
+            draw = uniform_at(state, batches.places[batch, lane] + turn)
+            targets[turn, lane] = draw * np.float32(turn < batches.sizes[batch, lane])
+    for turn in range(batches.sizes[batch, 0]):
+        store(targets, (turn, 0), load(targets, (turn, 0)) * whole)
+
+
+@inline
+def _find_topics(n_turns: int, cumulative: Shares, targets: Shares) -> None:
+    """Replace each target by its topic, in an integer's bits."""
+    for turn in range(0, n_turns, 2):  # Two at once, to halve the loads.
+        one, other = load(targets, (turn, 0)), load(targets, (turn + 1, 0))
         below_one = below_other = fill(0)
         for topic in range(len(cumulative) - 1):
             sums = load(cumulative, (topic, 0))
             below_one = tally_below(below_one, sums, one)
             below_other = tally_below(below_other, sums, other)
-        store(drawn, (turn, 0), below_one)
-        store(drawn, (turn + 1, 0), below_other)
+        store(targets, (turn, 0), below_one)
+        store(targets, (turn + 1, 0), below_other)
+
+
+@inline
+def _count_past(n_turns: int, cumulative: Shares, targets: Shares, past: Shares) -> None:
+    """Add to each topic's row of ``past`` the tokens that take a later topic, lane by lane.
+
+    Inference wants no more than this, so it need never handle the tokens one at a time.
+    """
+    for turn in range(0, n_turns, 2):
+        one, other = load(targets, (turn, 0)), load(targets, (turn + 1, 0))
+        for topic in range(len(cumulative) - 1):
+            sums, tallies = load(cumulative, (topic, 0)), load(past, (topic, 0))
+            store(past, (topic, 0), tally_below(tally_below(tallies, sums, one), sums, other))
 
 
 @kernel
@@ -122,7 +146,8 @@ def draw_given(
             shares[topic], by_image[image, topic] = share, 0
         for batch in range(batches.starts[image], batches.starts[image + 1]):
             _gather(batches, batch, words, chances)
-            _draw_batch(batches, batch, shares, chances, stream, cumulative, draws)
+            _aim(batches, batch, shares, chances, stream, cumulative, draws)
+            _find_topics(batches.sizes[batch, 0], cumulative, draws)
             for lane in range(drawn.shape[1]):
                 word = batches.words[batch, lane]
                 first = np.uint64(first_tokens[image] + batches.places[batch, lane])
@@ -147,9 +172,9 @@ def infer(
 ) -> NDArray[np.float64]:
     """The topic counts of the images from ``first``, averaged after a burn-in of a fifth."""
     width, burn_in = words.shape[1], n_sweeps // 5
-    means, counts = np.zeros((len(start), n_topics)), np.zeros(n_topics, np.int32)
-    cumulative, draws = aligned_zeros(n_topics, WIDTH), aligned_zeros(_LONGEST, WIDTH)
-    drawn = draws.view(np.uint32)
+    means, past = np.zeros((len(start), n_topics)), aligned_zeros(n_topics, WIDTH)
+    cumulative, targets = aligned_zeros(n_topics, WIDTH), aligned_zeros(_LONGEST, WIDTH)
+    n_past = past.view(np.int32)
     for row in range(len(start)):
         stream, shares, image = own_stream(tokens, first + row, seed), start[row], first + row
         n_batches = batches.starts[row + 1] - batches.starts[row]
@@ -160,14 +185,17 @@ def infer(
                 batch, chances = batches.starts[row] + number, kept[min(number, n_kept) * width :]
                 if sweep == 0 or number >= n_kept:
                     _gather(batches, batch, words, chances)
-                _draw_batch(batches, batch, shares, chances, stream, cumulative, draws)
-                for turn in range(np.uint64(batches.sizes[batch, 0])):
-                    for lane in range(WIDTH):
-                        counts[drawn[turn, lane]] += turn < batches.sizes[batch, lane]
-            skip(stream, tokens.first_tokens[image + 1] - tokens.first_tokens[image])
+                _aim(batches, batch, shares, chances, stream, cumulative, targets)
+                _count_past(batches.sizes[batch, 0], cumulative, targets, past)
+            left = tokens.first_tokens[image + 1] - tokens.first_tokens[image]
+            skip(stream, left)
             for topic in range(n_topics):
-                shares[topic] = max(gamma(stream, counts[topic] + alpha), LEAST_DRAW)
+                count, left = left, 0
+                for lane in range(WIDTH):
+                    left += n_past[topic, lane]
+                count -= left
+                store(past, (topic, 0), fill(0))
+                shares[topic] = max(gamma(stream, count + alpha), LEAST_DRAW)
                 if sweep >= burn_in:
-                    means[row, topic] += counts[topic] / (n_sweeps - burn_in)
-                counts[topic] = 0
+                    means[row, topic] += count / (n_sweeps - burn_in)
     return means
