@@ -47,13 +47,15 @@ def _sweeps(work, train, held_out, k, turns=10, n_sweeps=5):
 
 def lda_fit(inputs):
     counts, labelme = inputs.counts, inputs.labelme
-    yield from _lda_fit("VOC", counts.train, inputs.voc.train.target, counts.val)
+    yield from _lda_fit(
+        "VOC", counts.train, inputs.voc.train.target, counts.val, (_gensim, _scikit_learn)
+    )
     yield from _lda_fit(
         "LabelMe", labelme.train.counts.astype(int), labelme.train.target, labelme.test.counts
     )
 
 
-def _lda_fit(name, train, y, held_out, k=35):
+def _lda_fit(name, train, y, held_out, online_peers=(), k=35):
     perplexity = partial(completion_perplexity, held_out, alpha=50 / k)
     work = f"Default GMLDA.fit, {name}"
     vocat.GMLDA().fit(train, y)
@@ -78,10 +80,8 @@ def _lda_fit(name, train, y, held_out, k=35):
         quality,
     )
 
-    if name != "VOC":
-        return
     enough, patience = max(mine, goal), PATIENCE * ours
-    for peer, passes in (_gensim(train, k, patience), _scikit_learn(train, k, patience)):
+    for peer, passes in (run(train, k, patience) for run in online_peers):
         theirs, phi = next((one for one in passes if perplexity(one[1]) <= enough), passes[-1])
         quality = f"perplexity {mine:.1f}; {perplexity(phi):.1f}"
         yield race(work, peer, ALL, ours, theirs, quality, 10, reached=perplexity(phi) <= enough)

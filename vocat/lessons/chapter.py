@@ -79,6 +79,7 @@ class Chapter:
         cells, title = tables.for_screen(table, plain), f"{self._titled(title)} [{self.data.title}]"
         for column in {"model", "method"}.intersection(cells):
             cells[column] = cells[column].map(theme.title)  # As the figures name them.
+        cells = cells.rename(columns=_with_title)
         html = f"<p><b>{escape(title)}</b></p>{cells.to_html(index=False, border=0)}"
         note = (
             {
@@ -137,3 +138,8 @@ class Chapter:
             "text/plain": text,
         }
         display(bundle, raw=True, metadata={"vocat": note})
+
+
+def _with_title(column: Any) -> Any:
+    before, lead, model = str(column).partition("lead over ")
+    return before + lead + theme.title(model) if lead else column

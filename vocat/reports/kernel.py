@@ -11,13 +11,13 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from vocat.runtime import LIBRARY_THREADS
-from vocat.runtime.parallel import HEADLESS
+from vocat.runtime.parallel import HEADLESS, thread_count
 
 
 class Kernel(AsyncKernelManager):
     """papermill starts it when it is not running, and leaves it to us to close."""
 
-    def __init__(self, threads: int, beside: Path | None = None) -> None:
+    def __init__(self, beside: Path | None = None) -> None:
         """A notebook may import modules from the folder ``beside``, as it does in JupyterLab."""
         # With no folders to search, "python3" is this interpreter and never a user's own kernel.
         super().__init__(
@@ -25,7 +25,7 @@ class Kernel(AsyncKernelManager):
         )
         self._clients: list[Any] = []
         self._is_ours = beside is None
-        self._settings = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(threads))
+        self._settings = dict.fromkeys(("VOCAT_JOBS", *LIBRARY_THREADS), str(thread_count()))
         self._settings[HEADLESS] = "1"
         if beside:
             folders = str(beside), os.environ.get("PYTHONPATH")

@@ -34,8 +34,8 @@ for model in vocat.PairwiseSVM(), vocat.GMLDA(method="collapsed"):
 
 def run_all(data: Dataset, runs: list[Run]) -> None:
     """Run the chapters, filling in each ``Run``. After a failure, no new chapter starts."""
-    early, threads = _side_by_side(runs), thread_count()
-    kernels = [Kernel(threads) for _ in range(_LANES)]
+    early = _side_by_side(runs)
+    kernels = [Kernel() for _ in range(_LANES)]
     idle, inputs, futures = list(kernels), inputs_digest(data), dict[str, Future[None]]()
     bar = tqdm(
         total=len(runs),
@@ -58,7 +58,7 @@ def run_all(data: Dataset, runs: list[Run]) -> None:
             _perform(run, data.title, inputs, kernel, preamble, bar)
             idle.append(kernel)
         else:  # A user's notebook may change anything in its process.
-            kernels.append(kernel := Kernel(threads, beside=run.chapter.parent))
+            kernels.append(kernel := Kernel(beside=run.chapter.parent))
             _perform(run, data.title, inputs, kernel, "", bar)
             kernel.close()
 

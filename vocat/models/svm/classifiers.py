@@ -61,8 +61,15 @@ class _KernelSVM(Classifier):
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Images that share a value of ``groups`` stay in one of Platt's folds."""
         indicator, folds, apart = self._prepare(X, y, groups)
-        held_out = self._solve(indicator, folds, apart)
-        self.threshold_ = best_threshold(indicator[folds == 0], held_out)
+        gram = self._gram(apart, into=apart)
+        weights, offsets = self._solve(indicator, folds, gram)
+        rows = np.flatnonzero(folds == 0)
+
+        def hold_out(batch: slice) -> Floats:
+            return self._probabilities((weights @ gram[rows[batch]].T).T + offsets)
+
+        held_out = parallel_map(hold_out, self._batches(len(rows)), self.n_jobs)
+        self.threshold_ = best_threshold(indicator[rows], np.vstack(held_out))
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -144,23 +151,23 @@ class _KernelSVM(Classifier):
         rows = normalised(dense(counts)) if self.scaling == "histogram" else dense(counts)
         return (rows - self.scale_[0]) * self.scale_[1]
 
+    def _gram(self, apart: Rows, into: Rows | None = None) -> Rows:
+        self.gamma_ = (
+            float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
+        )
+        return kernel_values(apart, self.kernel, self.gamma_, into, self.n_jobs)
+
     def _solve(
         self,
         indicator: Floats,
         folds: NDArray[np.int64],
-        apart: Rows,
+        gram: Rows,
         solutions: dict[int, Solution] | None = None,
-    ) -> Floats:
-        """Fit every machine.
+    ) -> tuple[Any, Floats]:
+        """Fit every machine. Returns the weights and offsets that they have without fold 0.
 
-        ``apart`` is overwritten, and the result is the probabilities that fold 0 gets from the
-        other folds. A grid needs neither, and gives ``solutions`` for the next cost to start from.
+        A grid gives ``solutions``, for the next cost to start from.
         """
-        reuse = solutions is None
-        self.gamma_ = (
-            float(self.gamma) if self.gamma != "auto" else typical_gamma(apart, self.kernel)
-        )
-        gram = kernel_values(apart, self.kernel, self.gamma_, apart if reuse else None, self.n_jobs)
         problems = self._problems(indicator)
         if gram.shape[0] == gram.shape[1]:
             features = self.support_ if self.kernel == "linear" else None
@@ -176,15 +183,7 @@ class _KernelSVM(Classifier):
         final_weights, first_weights = np.hstack(weights)
         self.offsets_, first_offsets = np.array(offsets).T.copy()
         self.weights_ = final_weights, np.concatenate(columns), np.cumsum([0, *map(len, columns)])
-        if not reuse:
-            return np.empty(0)
-        without_fold = self._weights((first_weights, *self.weights_[1:]))
-        rows = np.flatnonzero(folds == 0)
-
-        def hold_out(batch: slice) -> Floats:
-            return self._probabilities((without_fold @ gram[rows[batch]].T).T + first_offsets)
-
-        return np.vstack(parallel_map(hold_out, self._batches(len(rows)), self.n_jobs))
+        return self._weights((first_weights, *self.weights_[1:])), first_offsets
 
     def _weights(self, parts: tuple[NDArray[Any], ...]) -> Any:
         return sparse.csr_array(parts, shape=(len(self.offsets_), len(self.support_)))
@@ -277,11 +276,12 @@ def grid_probabilities(
     def predict(rows: slice) -> Floats:
         return shared._from_distances(new_apart[rows])
 
-    found = {}
+    found, gram = {}, None
     for gamma, costs in by_gamma.items():
+        gram = shared.set_params(gamma=gamma)._gram(apart, into=gram)
         solutions: dict[int, Solution] = {}
         for cost, number in sorted(costs):
-            shared.set_params(C=cost, gamma=gamma)._solve(indicator, folds, apart, solutions)
+            shared.set_params(C=cost)._solve(indicator, folds, gram, solutions)
             batches = shared._batches(len(new_apart))
             found[number] = np.vstack(parallel_map(predict, batches, shared.n_jobs))
     return [found[number] for number in range(len(settings))]
