@@ -22,9 +22,7 @@ from vocat.runtime.simd import (
 from vocat.runtime.simd_int16 import NORM, WIDE_COLUMNS, WIDE_ROWS, multiply_wide_tile, pack
 
 Rounded = tuple[Values, Values]  # Pairs of integers, and the value of one unit in each vector.
-_BLOCK = (
-    8 * WIDE_ROWS
-)  # Rows that are rounded together, and stay in the cache while the tiles pass.
+_BLOCK = 8 * WIDE_ROWS  # Rows that stay in the cache while the tiles pass.
 
 
 @kernel

@@ -66,9 +66,7 @@ class Transformer:
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
-        self._positions = lru_cache(16)(
-            self._resampled_positions
-        )  # Most photographs share a shape.
+        self._positions = lru_cache(16)(self._resampled_positions)  # Shapes repeat.
         self.layers = [Layer(weights, number) for number in range(LAYERS)]
         self._quickest: list[Callable[[Tokens], Tokens]] = [
             IntegerLayer(layer.folded(), HEADS, _EPSILON) if has_feature("avx2") else layer

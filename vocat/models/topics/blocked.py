@@ -82,11 +82,12 @@ def _aim(
     for topic in range(len(cumulative)):
         whole += load(chances, (topic, 0)) * theta[topic]
         store(cumulative, (topic, 0), whole)
-    for turn in range(np.uint64(batches.sizes[batch, 0] + 1) & np.uint64(~1 & 255)):
+    n_turns = np.int64(batches.sizes[batch, 0])
+    for turn in range(np.uint64(n_turns + n_turns % 2)):  # They are read in twos.
         for lane in range(targets.shape[1]):
             draw = uniform_at(state, batches.places[batch, lane] + turn)
             targets[turn, lane] = draw * np.float32(turn < batches.sizes[batch, lane])
-    for turn in range(batches.sizes[batch, 0]):
+    for turn in range(n_turns):
         store(targets, (turn, 0), load(targets, (turn, 0)) * whole)
 
 
