@@ -35,8 +35,8 @@ def pictures(rng, size):
 
 
 def packed(rng, size):
-    """As from PatchTokens: the grid's shape, and then a token more than it has patches."""
-    tokens = rng.integers(-127, 128, (size, dinov2.TOKEN_LENGTH * (1 + size // 2)))
+    """As from PatchTokens: the grid's shape, and then two tokens more than it has patches."""
+    tokens = rng.integers(-127, 128, (size, dinov2.TOKEN_LENGTH * (2 + size // 2)))
     return np.c_[np.tile([2, size // 4], (size, 1)), tokens].astype(np.int8)
 
 
@@ -87,7 +87,11 @@ CASES = [
     ),
     Case(vocat.LearnedFeatures(), pictures, {"augment": "mirror", "max_side": 1}),
     Case(vocat.PatchTokens(patches=16), pictures, {"patches": 64, "max_side": 1}),
-    Case(vocat.PatchClassifier(), packed, {"patch_weight": 1, "kernel": "linear"}),
+    Case(
+        vocat.PatchClassifier(),
+        packed,
+        {"patch_weight": 1, "setting_weight": 1, "kernel": "linear"},
+    ),
     Case(
         vocat.recipe("thesis", n_words=12, step=4),
         pictures,
@@ -107,8 +111,8 @@ def small_network():
     """The network holds no fitted state, and is slow, so a picture's own pixels stand in."""
 
     def tokens(image, *_):
-        values = np.resize(image, (5, dinov2.TOKEN_LENGTH))
-        return np.ones((4, 3), np.float32), values[1:], values[:1]
+        values = np.resize(image, (6, dinov2.TOKEN_LENGTH))
+        return np.ones((4, 3), np.float32), values[2:], values[:2]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dinov2, "network", lambda: None)
