@@ -72,8 +72,9 @@ def pool_cells(grey: Pixels, corners: Corners, bin_size: int) -> tuple[Numbers, 
             while bits:
                 line = lowest_bit(bits)
                 bits &= bits - np.uint64(1)
-                for direction in range(0, 8, 4):  # Each pixel's 8 sums end up side by side.
+                for direction in range(0, 8, 4):
                     sums = _sum_down(shares, line_ys[line] - top, triangle, WIDTH * direction)
+                    # Each pixel's 8 sums end up side by side.
                     start = WIDTH * (reach + WIDTH * run) + 8 * (line & 1) + direction
                     store_columns(lines, (line >> 1, start), WIDTH, sums)
         for line in range(0, n_lines, 2):
@@ -105,17 +106,22 @@ def _plan_band(
     n_lines = 0
     readers.fill(0)
     for y in range(top, min(top + _BAND, len(row_ends) - 1)):
-        run = 0
-        for slot in range(row_ends[y], row_ends[y + 1]):
-            x = cell_xs[np.uint64(slot)]
-            if x + reach < WIDTH * run:
-                continue
-            run = max(run, (x - reach) // WIDTH)
-            while run < len(readers) and WIDTH * run <= x + reach:
-                readers[np.uint64(run)] |= np.uint64(1 << n_lines)
-                run += 1
+        first, stop, bit = row_ends[y], row_ends[y + 1], np.uint64(1 << n_lines)
+        if first == stop:
+            continue
+        if n_lines and _repeats(cell_xs, row_ends[line_ys[n_lines - 1]], first, stop):
+            for run in range(len(readers)):
+                readers[run] |= (readers[run] << np.uint64(1)) & bit
+        else:
+            run = 0
+            for slot in range(first, stop):
+                x = cell_xs[np.uint64(slot)]
+                run = max(run, (x - reach) // WIDTH)
+                while run < len(readers) and WIDTH * run <= x + reach:
+                    readers[np.uint64(run)] |= bit
+                    run += 1
         line_ys[n_lines] = y
-        n_lines += row_ends[y] < row_ends[y + 1]
+        n_lines += 1
     return n_lines
 
 
@@ -265,7 +271,7 @@ def _number_cells(
             table[entry], cell_xs[np.uint64(n_slots)] = wanted * n_slots, column_xs[column]
             n_slots += wanted
         row_ends[y + 1] = n_slots
-    for i in range(len(slots)):
-        for cell in range(16):
-            slots[i, cell] = table[np.uint32(slots[i, cell])]
+    entries = slots.reshape(-1)
+    for i in range(len(entries)):
+        entries[i] = table[np.uint32(entries[i])]
     return slots, cell_xs[:n_slots], row_ends
