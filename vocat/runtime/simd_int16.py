@@ -20,7 +20,7 @@ from vocat.runtime.simd import WIDTH, has_feature, pointer_to, repeated, shuffle
 
 _ROOMY = has_feature("avx512bw")  # 32 registers, each of a whole vector.
 TILE_ROWS, TILE_COLUMNS = 8, 2 * WIDTH
-# This shape takes fewer instructions, which saves a sixth when two threads share a core.
+# Fewer instructions: a sixth quicker on a busy machine, and the same on a quiet one.
 WIDE_ROWS, WIDE_COLUMNS, _WIDE_UNROLLED = (6, 4 * WIDTH, 4) if _ROOMY else (8, 2 * WIDTH, 1)
 _SUMS = ir.VectorType(ir.IntType(32), WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * WIDTH)
