@@ -8,6 +8,7 @@ lazy from jupyterlab.labapp import main as start_jupyterlab
 from vocat.reports import book
 from vocat.reports.handouts import copy_chapters
 from vocat.runtime.errors import InputError
+lazy from vocat.reports import compiling
 
 
 def main(options: Namespace) -> int:
@@ -31,5 +32,6 @@ def main(options: Namespace) -> int:
         f"--LabApp.default_url=/lab/tree/{min(book.CHAPTERS)}.ipynb",
     ]
     opening += [f"--{name}={value}" for name in ("port", "ip") if (value := getattr(options, name))]
-    start_jupyterlab([*opening, *options.passed_on])
+    with compiling.in_background():
+        start_jupyterlab([*opening, *options.passed_on])
     return 0

@@ -4,11 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from vocat.commands import reading
-from vocat.reports import planning, report, runner
+from vocat.reports import compiling, planning, report, runner
 from vocat.runtime.errors import InputError, listing
 from vocat.runtime.parallel import cluster_client
 
 
+@compiling.in_background()
 def main(options: Namespace) -> int:
     if address := os.environ.get("VOCAT_SCHEDULER"):
         cluster_client(address)

@@ -23,13 +23,9 @@ from vocat.runtime.keys import digest
 from vocat.runtime.parallel import thread_count
 
 _LANES = 2  # Chapters at once. Each has a kernel, so more would cost memory.
-_AFRESH = "get_ipython().reset()"
-_COMPILE_MODELS = """
-import numpy, vocat
-counts, labels = numpy.eye(20) + 1, numpy.arange(20) % 2
-for model in vocat.PairwiseSVM(), vocat.GMLDA(method="collapsed"):
-    model.fit(counts, labels).predict(counts)
-"""
+# What outlives a chapter is the libraries, which the garbage collector need not search again.
+_AFRESH = "get_ipython().reset(); __import__('gc').freeze()"
+_COMPILE_MODELS = "from vocat.reports.compiling import compile_models; compile_models()\n"
 
 
 def run_all(data: Dataset, runs: list[Run]) -> None:

@@ -1,0 +1,74 @@
+"""Compiling the chapters' kernels ahead of need, on a core that would sit idle.
+
+numba compiles on one thread and holds the interpreter meanwhile, so this takes another process. The
+chapters find its work in numba's disk cache, and compile for themselves whatever is not there yet.
+"""
+
+import gc
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numba
+import numpy as np
+
+import vocat
+from vocat.features.descriptors.cells import pool_cells
+from vocat.runtime.fingerprint import package_fingerprint
+from vocat.runtime.parallel import thread_count
+
+
+@contextmanager
+def in_background() -> Iterator[None]:
+    """Compile until the block ends. What is left waits for the next time."""
+    mark = _mark_of_completion()
+    if mark is None or mark.exists() or thread_count() == 1:
+        yield
+        return
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        env=os.environ | {"VOCAT_JOBS": "1", "VOCAT_SCHEDULER": ""},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,  # A chapter will meet the same error, and report it.
+        creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
+    ) as process:
+        try:
+            if hasattr(os, "setpriority"):
+                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            yield
+        finally:
+            process.kill()
+
+
+def compile_all() -> None:
+    """Make a tiny fit of each kind, in about the order that the chapters need them."""
+    rng = np.random.default_rng(0)
+    photos, labels = list(rng.integers(256, size=(20, 64, 64, 3), dtype=np.uint8)), [0, 1] * 10
+    vocat.BagOfWords.named("dSIFT500", n_words=10).fit_transform(photos)
+    compile_models()
+    for name in "hSIFT300", "opponent1500":
+        vocat.BagOfWords.named(name, n_words=10).fit_transform(photos, labels)
+    vocat.FisherVectors(n_gaussians=2).fit_transform(photos)
+    if mark := _mark_of_completion():
+        mark.touch()
+
+
+def compile_models() -> None:
+    counts, labels = np.eye(20) + 1, np.arange(20) % 2
+    for model in vocat.PairwiseSVM(), vocat.GMLDA(method="collapsed"):
+        model.fit(counts, labels).predict(counts)
+
+
+def _mark_of_completion() -> Path | None:
+    """A file beside the compiled kernels. There is no such place if they cannot be kept."""
+    folder = None if numba.config.DISABLE_JIT else pool_cells.stats.cache_path
+    return folder and Path(folder, f"compiled-{package_fingerprint()}-{numba.__version__}")
+
+
+if __name__ == "__main__":
+    gc.disable()  # numba makes millions of objects, and this process is short-lived.
+    compile_all()
