@@ -26,6 +26,7 @@
 
 # %%
 import math
+from itertools import batched
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -266,17 +267,23 @@ def one_run(method, counts, labels, draw):
     }
 
 
-def all_runs(method, counts, draws, seed):
-    """Each of those measures, with a value for each run."""
+def all_runs(methods, counts, draws, seed):
+    """For each method, each of those measures, with a value for each run."""
     calls = [
-        (seeded(method, seed + run), counts[run], pool.labels, own) for run, own in enumerate(draws)
+        (seeded(method, seed + run), counts[run], pool.labels, own)
+        for method in methods.values()
+        for run, own in enumerate(draws)
     ]
-    found = cached_map(one_run, calls, "Runs")
-    return {measure: np.array([run[measure] for run in found]) for measure in found[0]}
+    by_method = batched(cached_map(one_run, calls, "Runs"), len(draws), strict=True)
+    return {
+        name: {measure: np.array([run[measure] for run in found]) for measure in found[0]}
+        for name, found in zip(methods, by_method)
+    }
 
 
-def rates_of(method, counts, draws, seed=seed):
-    return all_runs(method, counts, draws, seed)["recognition_rate"]
+def rates_of(methods, counts, draws, seed=seed):
+    found = all_runs(methods, counts, draws, seed)
+    return {name: found[name]["recognition_rate"] for name in methods}
 
 
 # %%
@@ -292,9 +299,7 @@ for n in subsets:
 
 runs, rates = {}, {}
 for size in sizes:
-    runs[size] = {
-        name: all_runs(methods[name], counts[size], draws[size], seed) for name in methods
-    }
+    runs[size] = all_runs(methods, counts[size], draws[size], seed)
     rates[size] = {name: runs[size][name]["recognition_rate"] for name in methods}
 
 # %% [markdown]
@@ -363,9 +368,8 @@ def ensemble(**changes):
     return clone(methods[usual]).set_params(random_state=seed, **changes)
 
 
-by_size = {
-    m: rates_of(ensemble(n_models=m), counts[large], draws[large]) for m in (1, 2, 5, 10, 20, 40)
-}
+ensembles = {m: ensemble(n_models=m) for m in (1, 2, 5, 10, 20, 40)}
+by_size = rates_of(ensembles, counts[large], draws[large])
 lines = {"r-plsa": by_size, "plsa": dict.fromkeys(by_size, rates[large]["plsa"].mean())}
 ax = plots.sweep(lines, xlabel="models, M", ylabel="recognition rate (%)", log=True)
 chapter.show(
@@ -479,8 +483,8 @@ gaps = {
 claims = {
     "r-pLSA overfits less (held-out over training perplexity, %)": gaps["plsa"] - gaps["r-plsa"]
 }
-for name in ("bof", usual):
-    with_kmeans = rates_of(methods[name], by_kmeans, some)
+two_methods = {name: methods[name] for name in ("bof", usual)}
+for name, with_kmeans in rates_of(two_methods, by_kmeans, some).items():
     claims[f"The forest beats k-means, for {title(name)}"] = rates[large][name][:few] - with_kmeans
 
 found = {claim: difference_interval(differences) for claim, differences in claims.items()}
@@ -518,16 +522,17 @@ class TopicsByRegion(TransformerMixin, BaseEstimator):
         return np.hstack([w * self.topics_.transform(own) for w, own in zip(weights, regions)])
 
 
+regional = {"topics": TopicsByRegion(ensemble()), "words": methods["bof"]}
 of_topics, of_words = [], []
 for first in range(0, n_runs, few):  # A few at a time, because the counts are nine times as wide.
     batch = draws[large][first : first + few]
     by_region = count_words(batch, seed + first, pyramid=PYRAMID)
-    of_topics.extend(rates_of(TopicsByRegion(ensemble()), by_region, batch, seed + first))
-    of_words.extend(rates_of(methods["bof"], by_region, batch, seed + first))
+    found = rates_of(regional, by_region, batch, seed + first)
+    of_topics.extend(found["topics"])
+    of_words.extend(found["words"])
 
 # %%
-extensions = {
-    "r-pLSA with LDA": rates_of(ensemble(base="lda"), counts[large], some),
+extensions = rates_of({"r-pLSA with LDA": ensemble(base="lda")}, counts[large], some) | {
     "r-pLSA with a pyramid": of_topics,
     "BoF with a pyramid": of_words,
 }

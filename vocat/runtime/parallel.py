@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from typing import Any, TextIO
 
@@ -96,7 +96,7 @@ def parallel_stream[Item, Result](
         results = _in_order(
             lambda item: pool.submit(_work, function, item), items, ahead * threads, wait
         )
-    with serial_libraries():
+    with nullcontext() if nested else serial_libraries():
         yield from with_progress(results, progress, len(items)) if progress else results
 
 
