@@ -195,19 +195,19 @@ vocat.GibbsPlayer()
 
 # %%
 lengths = (5, 15, 40, 150)
-slowly = [
-    vocat.GMLDA(method="collapsed", init="random", n_iter=n, random_state=seed) for n in lengths
-]
-quickly = vocat.GMLDA(method="blocked", init="em", n_iter=lengths[-1], random_state=seed)
-fits = [(model, counts.train, data.train.target) for model in [*slowly, quickly]]
-models = cached_map(vocat.GMLDA.fit, fits, "Fitting")  # Like cached, for several calls at once.
+slowly = vocat.GMLDA(method="collapsed", init="random", random_state=seed)
+quickly = vocat.GMLDA(method="blocked", init="em", random_state=seed)
+given = counts.train, data.train.target
+calls = [(slowly, *given, lengths), (quickly, *given, lengths[-1:])]
+# fit_stages copies the model after each number of sweeps. cached_map makes several calls at once.
+models, (quick,) = cached_map(vocat.GMLDA.fit_stages, calls, "Fitting")
 maps = [
     vocat.mean_average_precision(data.val.indicator, cached(m.predict_proba, counts.val))
     for m in models
 ]
 
 # %%
-names = {"collapsed, random start": models[-2], "blocked, EM start": models[-1]}
+names = {"collapsed, random start": models[-1], "blocked, EM start": quick}
 traces = {name: dict(enumerate(model.log_likelihood_ / 1e6, 1)) for name, model in names.items()}
 axes = panels(1, 2)
 plots.sweep(
@@ -237,8 +237,8 @@ def burn_in_in_words(climbed, early_map, late_map):
     )
 
 
-trace = models[-2].log_likelihood_
-summit = max(trace[-1], models[-1].log_likelihood_[-1])
+trace = models[-1].log_likelihood_
+summit = max(trace[-1], quick.log_likelihood_[-1])
 climbed = (trace[14] - trace[0]) / (summit - trace[0])
 chapter.say(burn_in_in_words(climbed, maps[1], maps[3]), finding=True)
 

@@ -215,3 +215,34 @@ def test_an_even_sample_is_every_nth_descriptor(sizes, most):
     pooled = np.arange(sum(sizes))[:, None]
     sample = even_sample(np.split(pooled, np.cumsum(sizes)[:-1]), most)
     assert sample.tolist() == pooled[:: 1 + len(pooled) // most].tolist()
+
+
+@pytest.mark.parametrize("kind", [vocat.GMLDA, vocat.CorrLDA])
+def test_stages_are_moments_of_one_chain(rng, kind):
+    counts, labels = rng.poisson(3, (40, 30)), np.arange(40) % 3
+    model = kind(n_topics=4, init="random")
+    early, late = model.fit_stages(counts, labels, [5, 12])
+    alone = kind(n_topics=4, init="random", n_iter=5).fit(counts, labels)
+    np.testing.assert_array_equal(early.predict_proba(counts), alone.predict_proba(counts))
+    np.testing.assert_array_equal(late.log_likelihood_[:5], early.log_likelihood_)
+    assert (early.n_iter, late.n_iter, len(late.log_likelihood_)) == (5, 12, 12)
+    assert not np.array_equal(early.components_, late.components_)
+    assert not hasattr(model, "components_")
+
+
+def test_stages_take_the_current_parameters_and_keep_them(rng):
+    counts, labels = rng.poisson(3, (40, 30)), np.arange(40) % 3
+    model = vocat.GMLDA(n_topics=4).fit(counts, labels).set_params(n_topics=6)
+    (stage,) = model.fit_stages(counts, labels, [5])
+    before = stage.transform(counts)
+    assert before.shape == (40, 6)
+    np.testing.assert_array_equal(stage.set_params(n_inference_iter=2).transform(counts), before)
+
+
+@pytest.mark.parametrize(
+    ("method", "lengths"),
+    [("em", [5]), ("blocked", []), ("blocked", [9, 5]), ("blocked", [5, 5]), ("blocked", [0, 5])],
+)
+def test_stages_need_a_sampler_and_lengths_that_rise(method, lengths):
+    with pytest.raises(ValueError, match="length"):
+        vocat.GMLDA(method=method).fit_stages(np.ones((4, 3)), [0, 1, 0, 1], lengths)

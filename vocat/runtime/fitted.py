@@ -20,7 +20,7 @@ class Storable:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name, member in list(vars(cls).items()):
-            if name.startswith("_"):
+            if name.startswith("_") or name == "fit_stages":  # That one fits copies alone.
                 continue
             if name in ("fit", "fit_transform"):
                 setattr(cls, name, _fitting(member))

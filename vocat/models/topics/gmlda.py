@@ -1,9 +1,13 @@
 """The thesis's topic model: LDA on visual words, with labels attached to its topics (chapter 5)."""
 
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
 
 from vocat.evaluation.curves import Floats
 from vocat.evaluation.thresholds import best_threshold
@@ -65,18 +69,20 @@ class SampledModel(CaptionModel, TopicModel):
     n_jobs: int | None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._check_options()
-        counts = self._counts(X, fitting=True)
-        self._check_size(self.n_topics, counts.shape)
-        indicator = self._learn_labels(y, counts.shape[0])
-        self.seed_ = as_seed(self.random_state)
-        self.alpha_, self.beta_ = float(self.alpha or 50 / self.n_topics), float(self.beta)
-        self.caption_beta_ = float(self.caption_beta or self.beta)
-        fit = self._maximise if self.method == "em" else self._sample
-        with serial_libraries():
-            theta = fit(counts, with_background(indicator), np.random.default_rng(self.seed_))
-        self.threshold_ = best_threshold(indicator, self._label_chances(theta))
-        return self
+        (model,) = self._stages(X, y, [self.n_iter])
+        return model
+
+    def fit_stages(self, X: ArrayLike, y: ArrayLike, lengths: Sequence[int]) -> list[Self]:
+        """A fitted copy for each of several rising values of ``n_iter``, all from one chain."""
+        for length in lengths:
+            check_whole("A length", length)
+        if self.method == "em" or list(lengths) != sorted(set(lengths)) or not len(lengths):
+            raise InputError("fit_stages needs a sampler, and lengths that rise.")
+        stages = clone(self).set_params(n_iter=lengths[-1])._stages(X, y, lengths)
+        models = list(map(deepcopy, stages))
+        for model, length in zip(models, lengths):
+            model.set_params(n_iter=length).mark_fitted()
+        return models
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each image's theta, with the topics frozen (equation 5.15)."""
@@ -97,6 +103,22 @@ class SampledModel(CaptionModel, TopicModel):
 
     def _captions(self, chain: Chain, present: NDArray[np.bool_]) -> Captions:
         raise NotImplementedError
+
+    def _stages(self, X: ArrayLike, y: ArrayLike, lengths: Sequence[int]) -> Iterator[Self]:
+        """This very model, each time that it has had one of those numbers of sweeps."""
+        self._check_options()
+        counts = self._counts(X, fitting=True)
+        self._check_size(self.n_topics, counts.shape)
+        indicator = self._learn_labels(y, counts.shape[0])
+        self.seed_ = as_seed(self.random_state)
+        self.alpha_, self.beta_ = float(self.alpha or 50 / self.n_topics), float(self.beta)
+        self.caption_beta_ = float(self.caption_beta or self.beta)
+        given = counts, with_background(indicator), np.random.default_rng(self.seed_)
+        with serial_libraries():
+            by_em = self.method == "em"
+            for theta in [self._maximise(*given)] if by_em else self._sample(*given, lengths):
+                self.threshold_ = best_threshold(indicator, self._label_chances(theta))
+                yield self
 
     def _check_options(self) -> None:
         check_choice("init", self.init, ("em", "random"))
@@ -167,41 +189,50 @@ class SampledModel(CaptionModel, TopicModel):
         return theta
 
     def _sample(
-        self, counts: Counts, present: NDArray[np.bool_], rng: np.random.Generator
-    ) -> Floats:
+        self,
+        counts: Counts,
+        present: NDArray[np.bool_],
+        rng: np.random.Generator,
+        lengths: Sequence[int],
+    ) -> Iterator[Floats]:
         start = self._fit_by_em(counts, EM_START_STEPS, rng) if self.init == "em" else None
         chain = Chain(counts, self.n_topics, self.alpha_, self.beta_, rng, start, self.n_jobs)
-        captions = self._captions(chain, present)
+        captions, trace = self._captions(chain, present), []
         # Labels are few, so their tallies are noisy and cheap: a short chain resamples them more.
-        passes = int(
-            np.clip(
-                min(400 / self.n_iter, len(chain.topics) / 50 / max(len(captions.images), 1)), 1, 20
+        cheap_passes = len(chain.topics) / 50 / max(len(captions.images), 1)
+        for done, length in pairwise([0, *lengths]):
+            passes = int(np.clip(min(400 / length, cheap_passes), 1, 20))
+            # Averages over the last sweeps are less noisy than the last state alone.
+            n_kept = int(np.clip(length // (2 if start else 10), 1, length - done))
+            word_sums = np.zeros(chain.word_counts.shape)
+            label_sums = np.zeros(captions.tallies.shape)
+            for sweep in with_progress(range(done, length), "Gibbs sweeps"):
+                label_counts, evidence = self._sweep(chain, captions, passes)
+                trace.append(evidence)
+                if sweep >= length - n_kept:
+                    word_sums += chain.word_counts
+                    label_sums += label_counts
+            phi = normalised(word_sums / n_kept + self.beta_)
+            self.components_ = phi.astype(np.float32, order="C")
+            self.label_topics_ = normalised(label_sums / n_kept + self.caption_beta_)
+            self.word_log_likelihood_, self.log_likelihood_ = np.cumsum(trace, axis=1).T.copy()
+            yield self._theta(chain.image_counts)
+
+    def _sweep(
+        self, chain: Chain, captions: Captions, passes: int
+    ) -> tuple[Floats, tuple[float, float]]:
+        """Returns the labels' mean tallies, and the values of equations 5.8 and 5.10."""
+        chain.collapsed_sweep() if self.method == "collapsed" else chain.blocked_sweep()
+        label_counts = captions.sweep(self.alpha_, passes)
+        by_image = chain.image_counts + captions.by_image[:, : self.n_topics]
+        if self.learn_priors:
+            self.alpha_ = likelier_prior(by_image, self.alpha_)
+            self.beta_ = chain.beta = likelier_prior(chain.word_counts, self.beta_)
+            self.caption_beta_ = captions.beta = likelier_prior(
+                captions.tallies, self.caption_beta_
             )
-        )
-        # Averages over the last sweeps are less noisy than the last state alone.
-        n_kept = max(1, self.n_iter // (2 if start else 10))
-        word_sums = np.zeros(chain.word_counts.shape)
-        label_sums = np.zeros(captions.tallies.shape)
-        trace = []
-        for sweep in with_progress(range(self.n_iter), "Gibbs sweeps"):
-            chain.collapsed_sweep() if self.method == "collapsed" else chain.blocked_sweep()
-            label_counts = captions.sweep(self.alpha_, passes)
-            by_image = chain.image_counts + captions.by_image[:, : self.n_topics]
-            if self.learn_priors:
-                self.alpha_ = likelier_prior(by_image, self.alpha_)
-                self.beta_ = chain.beta = likelier_prior(chain.word_counts, self.beta_)
-                self.caption_beta_ = captions.beta = likelier_prior(
-                    captions.tallies, self.caption_beta_
-                )
-            trace.append(
-                (log_evidence(chain.word_counts, self.beta_), log_evidence(by_image, self.alpha_))
-            )
-            if sweep >= self.n_iter - n_kept:
-                word_sums, label_sums = word_sums + chain.word_counts, label_sums + label_counts
-        self.components_ = normalised(word_sums / n_kept + self.beta_).astype(np.float32, order="C")
-        self.label_topics_ = normalised(label_sums / n_kept + self.caption_beta_)
-        self.word_log_likelihood_, self.log_likelihood_ = np.cumsum(trace, axis=1).T.copy()
-        return self._theta(chain.image_counts)
+        evidence = log_evidence(chain.word_counts, self.beta_), log_evidence(by_image, self.alpha_)
+        return label_counts, evidence
 
 
 class GMLDA(SampledModel):
