@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +47,15 @@ def test_the_process_ends_with_the_command_even_after_an_interruption(started):
         assert process.poll() is None
         raise KeyboardInterrupt
     assert process.returncode not in (None, 0)
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="needs Linux's autogroups")
+def test_the_process_gives_way_and_its_parent_does_not(started):
+    before = Path("/proc/self/autogroup").read_bytes()
+    with compiling.in_background():
+        assert os.getpriority(os.PRIO_PROCESS, started[0].pid) == 19
+        assert Path(f"/proc/{started[0].pid}/autogroup").read_bytes().endswith(b"nice 19\n")
+    assert Path("/proc/self/autogroup").read_bytes() == before
 
 
 def test_none_starts_on_one_thread_or_once_all_is_compiled(started, monkeypatch, tmp_path):

@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numba
@@ -19,6 +19,8 @@ import vocat
 from vocat.features.descriptors.cells import pool_cells
 from vocat.runtime.fingerprint import package_fingerprint
 from vocat.runtime.parallel import thread_count
+
+_LOWEST_PRIORITY = 19
 
 
 @contextmanager
@@ -34,11 +36,11 @@ def in_background() -> Iterator[None]:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,  # A chapter will meet the same error, and report it.
+        start_new_session=True,
         creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
     ) as process:
         try:
-            if hasattr(os, "setpriority"):
-                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            _give_way(process.pid)
             yield
         finally:
             process.kill()
@@ -61,6 +63,13 @@ def compile_models() -> None:
     counts, labels = np.eye(20) + 1, np.arange(20) % 2
     for model in vocat.PairwiseSVM(), vocat.GMLDA(method="collapsed"):
         model.fit(counts, labels).predict(counts)
+
+
+def _give_way(process: int) -> None:
+    """Linux shares the cores among sessions first, and each Jupyter kernel is one."""
+    with suppress(AttributeError, OSError):
+        os.setpriority(os.PRIO_PROCESS, process, _LOWEST_PRIORITY)
+        Path(f"/proc/{process}/autogroup").write_text(str(_LOWEST_PRIORITY), encoding="ascii")
 
 
 def _mark_of_completion() -> Path | None:
