@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 import vocat
+from tests.processes import all_end
 from vocat.features.descriptors import dinov2
 from vocat.lessons.parameters import check_parameters, note_defaults
 from vocat.reports import book, homework, planning
@@ -122,8 +123,7 @@ def test_a_stopped_run_resumes_with_the_same_results(report, command, tmp_path, 
     kernels = process.children(recursive=True)
     process.kill() if stop == "kill" else process.send_signal(signal.SIGINT)
     assert process.wait(60) != 0
-    psutil.wait_procs(kernels, 5)
-    assert all(not k.is_running() or k.status() == psutil.STATUS_ZOMBIE for k in kernels)
+    assert all_end(kernels)
     finished = {path: path.stat().st_mtime_ns for path in new_cache.glob("stages/*.zip")}
     command(*arguments)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}

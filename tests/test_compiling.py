@@ -5,10 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+from tests.processes import all_end
 from vocat.reports import compiling
 
+COMMAND = """
+from vocat.reports import compiling
+
+with compiling.in_background():
+    print(flush=True)
+    input()
+"""
 # With the spare process's work on disk, the main calls of the chapters compile nothing.
 CALLS = """
 import sys, vocat
@@ -49,6 +58,18 @@ def test_the_process_ends_with_the_command_even_after_an_interruption(started):
     assert process.returncode not in (None, 0)
 
 
+def test_the_process_stops_short_when_the_command_is_killed(tmp_path):
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "VOCAT_JOBS": "2"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with psutil.Popen([sys.executable, "-c", COMMAND], env=fresh, **pipes) as command:
+        command.stdout.readline()
+        spare = [p for p in command.children(recursive=True) if compiling.__name__ in p.cmdline()]
+        command.kill()
+    assert spare
+    assert all_end(spare)
+    assert not list(tmp_path.rglob("compiled-*"))
+
+
 @pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="needs Linux's autogroups")
 def test_the_process_gives_way_and_its_parent_does_not(started):
     before = Path("/proc/self/autogroup").read_bytes()
@@ -74,6 +95,6 @@ def test_what_it_compiles_is_what_real_photographs_need(demo, tmp_path):
         fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
         return subprocess.check_output([sys.executable, *words], env=fresh, text=True)
 
-    python("-m", "vocat.reports.compiling")
+    python("-m", "vocat.reports.compiling", str(os.getpid()))
     assert len(list(tmp_path.rglob("compiled-*"))) == 1
     assert python("-c", CALLS, *demo.train.paths[:10]).split() == []

@@ -8,17 +8,19 @@ import gc
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numba
-import numpy as np
+import psutil
+lazy import numba
+lazy import numpy as np
 
 import vocat
-from vocat.features.descriptors.cells import pool_cells
-from vocat.runtime.fingerprint import package_fingerprint
-from vocat.runtime.parallel import thread_count
+lazy from vocat.features.descriptors.cells import pool_cells
+lazy from vocat.runtime.fingerprint import package_fingerprint
+lazy from vocat.runtime.parallel import thread_count
 
 _LOWEST_PRIORITY = 19
 
@@ -31,7 +33,7 @@ def in_background() -> Iterator[None]:
         yield
         return
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", __name__, str(os.getpid())],
         env=os.environ | {"VOCAT_JOBS": "1", "VOCAT_SCHEDULER": ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
@@ -72,6 +74,13 @@ def _give_way(process: int) -> None:
         Path(f"/proc/{process}/autogroup").write_text(str(_LOWEST_PRIORITY), encoding="ascii")
 
 
+def _end_with(command: int) -> None:
+    """A command that is killed outright cannot stop this process, so the process watches it."""
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(command).wait()
+    os._exit(1)
+
+
 def _mark_of_completion() -> Path | None:
     """A file beside the compiled kernels. There is no such place if they cannot be kept."""
     folder = None if numba.config.DISABLE_JIT else pool_cells.stats.cache_path
@@ -79,5 +88,6 @@ def _mark_of_completion() -> Path | None:
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
     gc.disable()  # numba makes millions of objects, and this process is short-lived.
     compile_all()

@@ -20,7 +20,7 @@ class Storable:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name, member in list(vars(cls).items()):
-            if name.startswith("_") or name == "fit_stages":  # That one fits copies alone.
+            if name.startswith("_") or hasattr(member, "fits_copies"):
                 continue
             if name in ("fit", "fit_transform"):
                 setattr(cls, name, _fitting(member))
@@ -49,6 +49,12 @@ class Storable:
         parameters = self.get_params(deep=False)
         parameters.pop("n_jobs", None)
         self._fitted_with = copy.deepcopy(parameters)
+
+
+def fits_copies[Method](method: Method) -> Method:
+    """Mark a method that fits only copies. Like ``fit``, it sees the parameters as they are now."""
+    vars(method)["fits_copies"] = True
+    return method
 
 
 def _fitting(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -19,6 +19,7 @@ from vocat.models.topics.chain import Chain, infer_counts, likelier_prior, log_e
 from vocat.models.topics.heldout import completion_perplexity
 from vocat.runtime.archive import expect
 from vocat.runtime.errors import InputError, check_choice, check_positive, check_whole
+from vocat.runtime.fitted import fits_copies
 from vocat.runtime.parallel import serial_libraries, with_progress
 from vocat.runtime.seeds import as_seed
 
@@ -72,6 +73,7 @@ class SampledModel(CaptionModel, TopicModel):
         (model,) = self._stages(X, y, [self.n_iter])
         return model
 
+    @fits_copies
     def fit_stages(self, X: ArrayLike, y: ArrayLike, lengths: Sequence[int]) -> list[Self]:
         """A fitted copy for each of several rising values of ``n_iter``, all from one chain."""
         for length in lengths:
@@ -113,10 +115,13 @@ class SampledModel(CaptionModel, TopicModel):
         self.seed_ = as_seed(self.random_state)
         self.alpha_, self.beta_ = float(self.alpha or 50 / self.n_topics), float(self.beta)
         self.caption_beta_ = float(self.caption_beta or self.beta)
-        given = counts, with_background(indicator), np.random.default_rng(self.seed_)
+        present, rng = with_background(indicator), np.random.default_rng(self.seed_)
         with serial_libraries():
-            by_em = self.method == "em"
-            for theta in [self._maximise(*given)] if by_em else self._sample(*given, lengths):
+            if self.method == "em":
+                thetas = iter([self._maximise(counts, present, rng)])
+            else:
+                thetas = self._sample(counts, present, rng, lengths)
+            for theta in thetas:
                 self.threshold_ = best_threshold(indicator, self._label_chances(theta))
                 yield self
 
